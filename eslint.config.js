@@ -1,0 +1,67 @@
+import js from '@eslint/js';
+import { defineConfig } from 'eslint/config';
+import globals from 'globals';
+import typescript from 'typescript-eslint';
+
+const base = ['support', 'scheduling', 'batch-queue'];
+const core = [...base, 'protocol', 'transport'];
+
+/** The folders of lib/ that each folder may import from. Imports run one way, so there are no cycles. */
+const layers = {
+  platform: [],
+  support: [],
+  scheduling: ['support'],
+  'batch-queue': ['support', 'scheduling'],
+  protocol: ['support'],
+  transport: ['support', 'protocol'],
+  'protocols/native': ['support', 'protocol'],
+  'protocols/pulsar': ['support', 'protocol'],
+  'protocols/jetstream': ['support', 'protocol'],
+  schema: ['support'],
+  producer: [...core, 'schema'],
+  consumer: [...core, 'schema', 'producer'],
+  broker: ['support', 'protocols/native/frames'],
+  opentelemetry: ['support', 'consumer'],
+};
+const nodeOnly = ['lib/platform/{node,worker}*.ts', 'lib/broker/**', 'lib/cli/**'];
+
+const importRules = Object.entries(layers).map(([folder, allowed]) => {
+  const toLib = '\\.\\./'.repeat(folder.split('/').length);
+  const patterns = [
+    {
+      regex: `^(?!${toLib}(${[...allowed, '$'].join('|')})/)\\.\\./`,
+      message: `lib/${folder} may import from: ${allowed.join(', ') || 'nothing else in lib'}.`,
+    },
+  ];
+  return { files: [`lib/${folder}/*.ts`], rules: { 'no-restricted-imports': ['error', { patterns }] } };
+});
+
+export default defineConfig(
+  { ignores: ['dist', 'coverage'] },
+  js.configs.recommended,
+  { languageOptions: { globals: globals.node } },
+  { files: ['examples/dashboard/**', 'spec/browser/**'], languageOptions: { globals: globals.browser } },
+  { files: ['examples/**/*.ts'], extends: [typescript.configs.strict] },
+  {
+    files: ['lib/**/*.ts'],
+    extends: [typescript.configs.strictTypeChecked],
+    languageOptions: { parserOptions: { projectService: true } },
+    rules: {
+      '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
+      '@typescript-eslint/restrict-template-expressions': ['error', { allowNumber: true }],
+      '@typescript-eslint/no-confusing-void-expression': ['error', { ignoreArrowShorthand: true }],
+    },
+  },
+  importRules,
+  {
+    files: ['lib/**/*.ts'],
+    ignores: nodeOnly,
+    rules: {
+      'no-restricted-globals': ['error', 'Buffer', 'process', 'setImmediate'],
+      '@typescript-eslint/no-restricted-imports': [
+        'error',
+        { patterns: [{ regex: '^(ws$|node:)', message: 'This file also runs in browsers: use #platform.' }] },
+      ],
+    },
+  },
+);
