@@ -1,0 +1,61 @@
+import type { Platform, Socket, SocketEvents, SocketRequest } from './platform.js';
+
+export type * from './platform.js';
+
+const encoder = new TextEncoder();
+const decoder = new TextDecoder('utf-8', { ignoreBOM: true });
+
+function openSocket({ url, maxFrameBytes }: SocketRequest, events: SocketEvents): Socket {
+  const socket = new WebSocket(url);
+  const end = (reason: string, malformed = false): void => {
+    if (!socket.onclose) return;
+    socket.onopen = socket.onmessage = socket.onclose = null;
+    socket.close(1000);
+    events.ended({ reason, malformed });
+  };
+  socket.binaryType = 'arraybuffer';
+  socket.onopen = () => events.opened();
+  socket.onclose = ({ code }) => end(`closed with code ${code}`);
+  socket.onmessage = ({ data }: MessageEvent<string | ArrayBuffer>) => {
+    const bytes = typeof data === 'string' ? encoder.encode(data) : new Uint8Array(data);
+    if (bytes.length > maxFrameBytes) end('a frame is too large', true);
+    else events.frame(bytes);
+  };
+  const send = (frame: string | Uint8Array): void => {
+    if (socket.readyState === WebSocket.OPEN) socket.send(frame as string | Uint8Array<ArrayBuffer>);
+  };
+  return {
+    send,
+    sendAll: (frames) => frames.forEach(send),
+    close: () => socket.close(1000),
+    destroy: () => end('abandoned'),
+  };
+}
+
+// Unlike a timer, a channel is not slowed down in a background tab.
+function nextTurn(callback: () => void): void {
+  const { port1, port2 } = new MessageChannel();
+  port1.onmessage = () => {
+    port1.close();
+    callback();
+  };
+  port2.postMessage(null);
+}
+
+export const platform: Platform = {
+  isBrowser: true,
+  cores: () => navigator.hardwareConcurrency,
+  workClock: performance.now.bind(performance),
+  nextTurn,
+  openSocket,
+  async http({ url, ...init }, _tls, signal) {
+    const response = await fetch(url, { ...init, signal });
+    return { status: response.status, body: await response.text() };
+  },
+  allocate: (length) => new Uint8Array(length),
+  view: (buffer, offset, length) => new Uint8Array(buffer, offset, length),
+  encodeText: (text) => encoder.encode(text),
+  decodeText: (bytes, start, end) => decoder.decode(bytes.subarray(start, end)),
+  encodeBase64: (bytes) => btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join('')),
+  decodeBase64: (text) => Uint8Array.from(atob(text), (character) => character.charCodeAt(0)),
+};

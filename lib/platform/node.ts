@@ -1,0 +1,115 @@
+import { request as httpRequest } from 'node:http';
+import { request as httpsRequest } from 'node:https';
+import type { Socket as TcpSocket } from 'node:net';
+import { availableParallelism } from 'node:os';
+import { performance } from 'node:perf_hooks';
+import type { SecureContextOptions } from 'node:tls';
+import { WebSocket } from 'ws';
+import type {
+  HttpRequest,
+  HttpResponse,
+  Platform,
+  Socket,
+  SocketEnd,
+  SocketEvents,
+  SocketRequest,
+  TlsOptions,
+} from './platform.js';
+
+export type * from './platform.js';
+
+const MAX_HTTP_BODY_BYTES = 16 * 1024 * 1024;
+
+// Taken at load, so that a user's fake timers cannot stop the executor.
+const realSetImmediate = setImmediate;
+const realNow = performance.now.bind(performance);
+
+function asBuffer(bytes: Uint8Array): Buffer {
+  return Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+}
+
+function openSocket({ url, headers, tls, maxFrameBytes }: SocketRequest, events: SocketEvents): Socket {
+  const socket = new WebSocket(url, {
+    ...(tls as SecureContextOptions),
+    headers,
+    maxPayload: maxFrameBytes,
+    perMessageDeflate: false,
+  });
+  let tcp: TcpSocket | undefined;
+  let end: SocketEnd | undefined;
+
+  socket.on('upgrade', (response) => (tcp = response.socket));
+  socket.on('unexpected-response', (_request, { statusCode }) => {
+    end ??= { status: statusCode, reason: `HTTP status ${statusCode ?? 0}` };
+    socket.terminate();
+  });
+  socket.on('open', () => events.opened());
+  socket.on('message', (data) => events.frame(data as Buffer));
+  socket.on('error', (error: NodeJS.ErrnoException) => {
+    const { code = '', message } = error;
+    // NATS closes a stale connection with an illegal code; that is a lost connection like any other.
+    const malformed = code.startsWith('WS_ERR_') && code !== 'WS_ERR_INVALID_CLOSE_CODE';
+    end ??= { malformed, reason: message || code, cause: error };
+    socket.terminate();
+  });
+  socket.on('close', (code) => events.ended(end ?? { reason: `closed with code ${code}` }));
+
+  const send = (frame: string | Uint8Array): void => {
+    if (socket.readyState === WebSocket.OPEN) socket.send(frame);
+  };
+  return {
+    send,
+    sendAll(frames) {
+      tcp?.cork();
+      for (const frame of frames) send(frame);
+      tcp?.uncork();
+    },
+    close: () => socket.close(1000),
+    destroy: () => socket.terminate(),
+  };
+}
+
+function http(
+  { method, url, headers, body }: HttpRequest,
+  tls: TlsOptions | undefined,
+  signal: AbortSignal,
+): Promise<HttpResponse> {
+  return new Promise((resolve, reject) => {
+    const send = url.protocol === 'https:' ? httpsRequest : httpRequest;
+    // No agent: a pooled socket would outlive the client.
+    const options = { ...(tls as SecureContextOptions), method, headers, signal, agent: false };
+    const request = send(url, options, (response) => {
+      const chunks: Buffer[] = [];
+      let length = 0;
+      response.on('data', (chunk: Buffer) => {
+        length += chunk.length;
+        if (length > MAX_HTTP_BODY_BYTES) request.destroy(new Error('the response is too large'));
+        else chunks.push(chunk);
+      });
+      response.on('error', reject);
+      response.on('end', () => {
+        const {
+          statusCode: status = 0,
+          headers: { location },
+        } = response;
+        resolve({ status, location, body: Buffer.concat(chunks).toString() });
+      });
+    });
+    request.on('error', reject).end(body);
+  });
+}
+
+export const platform: Platform = {
+  isBrowser: false,
+  cores: availableParallelism,
+  workClock: realNow,
+  nextTurn: (callback) => void realSetImmediate(callback),
+  openSocket,
+  http,
+  allocate: (length) => Buffer.allocUnsafe(length),
+  view: (buffer, offset, length) => Buffer.from(buffer, offset, length),
+  encodeText: (text) => Buffer.from(text),
+  decodeText: (bytes, start, end) => asBuffer(bytes).toString(undefined, start, end),
+  encodeBase64: (bytes) => asBuffer(bytes).toString('base64'),
+  decodeBase64: (text) => Buffer.from(text, 'base64'),
+};

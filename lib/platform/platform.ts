@@ -1,0 +1,86 @@
+// All that differs between Node and browsers. `#platform` resolves to node.ts or browser.ts.
+
+/** Certificates for `wss://`. Node only. */
+export interface TlsOptions {
+  /** The authorities to trust, as PEM, in place of the system's. */
+  ca?: string | Uint8Array | (string | Uint8Array)[];
+  /** The client's certificate, as PEM. */
+  cert?: string | Uint8Array;
+  /** The client's private key, as PEM. */
+  key?: string | Uint8Array;
+  /** The name to expect in the server's certificate, if not the URL's host. */
+  servername?: string;
+}
+
+export interface SocketRequest {
+  readonly url: URL;
+  readonly headers?: Record<string, string>;
+  readonly tls?: TlsOptions;
+  readonly maxFrameBytes: number;
+}
+
+export interface SocketEnd {
+  /** The HTTP status that refused the upgrade. Browsers hide it. */
+  readonly status?: number;
+  /** Set when the peer broke WebSocket's rules or sent more than `maxFrameBytes`. */
+  readonly malformed?: boolean;
+  readonly reason: string;
+  readonly cause?: unknown;
+}
+
+export interface SocketEvents {
+  opened(): void;
+  /** Text arrives as its UTF-8 bytes. */
+  frame(bytes: Uint8Array): void;
+  /** Called once, last. */
+  ended(end: SocketEnd): void;
+}
+
+export interface Socket {
+  /** A string goes as a text frame, bytes as a binary one. Does nothing unless the socket is open. */
+  send(frame: string | Uint8Array): void;
+  /** Sends a frame for each, in as few writes as the platform allows. */
+  sendAll(frames: readonly string[]): void;
+  /** Starts the closing handshake. */
+  close(): void;
+  /** Ends the socket without waiting for the peer. */
+  destroy(): void;
+}
+
+export interface HttpRequest {
+  readonly method: string;
+  readonly url: URL;
+  readonly headers?: Record<string, string>;
+  readonly body?: string;
+}
+
+export interface HttpResponse {
+  readonly status: number;
+  readonly body: string;
+  /** Where a redirect points. Node follows none by itself; a browser follows all. */
+  readonly location?: string;
+}
+
+export interface Platform {
+  readonly isBrowser: boolean;
+  readonly cores: () => number;
+  /** Milliseconds on a clock that never goes back and that fake timers do not stop. */
+  readonly workClock: () => number;
+  /** Calls back once the event loop has had a turn at timers and sockets. */
+  readonly nextTurn: (callback: () => void) => void;
+  readonly openSocket: (request: SocketRequest, events: SocketEvents) => Socket;
+  readonly http: (
+    request: HttpRequest,
+    tls: TlsOptions | undefined,
+    signal: AbortSignal,
+  ) => Promise<HttpResponse>;
+  /** Bytes whose content is unspecified until written. A Buffer in Node, as are all bytes made here. */
+  readonly allocate: (length: number) => Uint8Array;
+  /** A view, not a copy. */
+  readonly view: (buffer: ArrayBufferLike, offset: number, length: number) => Uint8Array;
+  readonly encodeText: (text: string) => Uint8Array;
+  /** Decodes UTF-8, keeping a byte-order mark. */
+  readonly decodeText: (bytes: Uint8Array, start?: number, end?: number) => string;
+  readonly encodeBase64: (bytes: Uint8Array) => string;
+  readonly decodeBase64: (text: string) => Uint8Array;
+}

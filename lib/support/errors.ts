@@ -1,0 +1,56 @@
+/** What went wrong, for code to branch on. The message is for people, and may change. */
+export type ErrorCode =
+  | 'INVALID_OPTION'
+  | 'INVALID_STATE'
+  | 'UNSUPPORTED'
+  | 'CONNECTION_FAILED'
+  | 'AUTH_FAILED'
+  | 'TOPIC_NOT_FOUND'
+  | 'SUBSCRIPTION_BUSY'
+  | 'PROTOCOL_ERROR'
+  | 'LIMIT_EXCEEDED'
+  | 'DECODE_FAILED'
+  | 'TIMEOUT'
+  | 'CLOSED';
+
+/** Every error that Millrace raises. Its text says what to do, and never holds a credential. */
+export class MillraceError extends Error {
+  override readonly name = 'MillraceError';
+  /** The kind of fault. */
+  readonly code: ErrorCode;
+
+  constructor(code: ErrorCode, message: string, options?: { cause?: unknown }) {
+    super(message, options?.cause === undefined ? undefined : options);
+    this.code = code;
+  }
+}
+
+const incurableErrors = new WeakSet<MillraceError>();
+
+/** Marks an error that the same request would meet again, however often it were retried. */
+export function incurable(error: MillraceError): MillraceError {
+  incurableErrors.add(error);
+  return error;
+}
+
+export function isIncurable(error: MillraceError): boolean {
+  return error.code === 'INVALID_OPTION' || error.code === 'UNSUPPORTED' || incurableErrors.has(error);
+}
+
+/** The text of anything that can be thrown. Never throws itself. */
+export function describeError(thrown: unknown): string {
+  try {
+    return String(thrown instanceof Error ? (thrown.message as unknown) : thrown);
+  } catch {
+    return 'a value that cannot be shown';
+  }
+}
+
+export function wrapError(code: ErrorCode, context: string, cause: unknown): MillraceError {
+  return new MillraceError(code, `${context}: ${describeError(cause)}`, { cause });
+}
+
+/** Leaves a MillraceError as it is, and wraps anything else. */
+export function toMillraceError(thrown: unknown, code: ErrorCode, context: string): MillraceError {
+  return thrown instanceof MillraceError ? thrown : wrapError(code, context, thrown);
+}

@@ -1,0 +1,31 @@
+export type Timer = ReturnType<typeof setTimeout>;
+
+export interface Deferred<T> {
+  readonly promise: Promise<T>;
+  readonly resolve: (value: T) => void;
+  readonly reject: (reason: unknown) => void;
+}
+
+export function deferred<T = void>(): Deferred<T> {
+  let resolve!: (value: T) => void;
+  let reject!: (reason: unknown) => void;
+  const promise = new Promise<T>((...settlers) => ([resolve, reject] = settlers));
+  return { promise, resolve, reject };
+}
+
+export function isThenable(value: unknown): value is PromiseLike<unknown> {
+  return typeof (value as Partial<PromiseLike<unknown>> | null | undefined)?.then === 'function';
+}
+
+/** Settles as `work` does, or as `onTimeout` does once `ms` have passed. Leaves no timer behind. */
+export async function within<T, U>(ms: number, work: Promise<T>, onTimeout: () => U): Promise<T | U> {
+  let timer: Timer | undefined;
+  const expiry = new Promise<void>((resolve) => {
+    if (ms !== Infinity) timer = setTimeout(resolve, Math.max(0, ms));
+  });
+  try {
+    return await Promise.race([work, expiry.then(onTimeout)]);
+  } finally {
+    clearTimeout(timer);
+  }
+}
