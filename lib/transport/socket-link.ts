@@ -1,0 +1,139 @@
+import { type HttpRequest, type HttpResponse, platform } from '#platform';
+import type { Link, Wire, WireHandler } from '../protocol/link.js';
+import { incurable, isIncurable, MillraceError, toMillraceError } from '../support/errors.js';
+import { MAX_FRAME_BYTES } from '../support/limits.js';
+import { type Timer, within } from '../support/promises.js';
+import { type ConnectionSettings, displayUrl } from './settings.js';
+import { SocketWire, type WireOwner } from './socket-wire.js';
+
+export interface LinkEvents {
+  warning(error: MillraceError): void;
+  ended(error: MillraceError): void;
+}
+
+/**
+ * One connection attempt and all that it owns: sockets, timers, requests and promises waited for.
+ * It ends once, and nothing of it is left afterwards.
+ */
+export class SocketLink implements Link, WireOwner {
+  readonly url: URL;
+  readonly keepAliveMs: number;
+  readonly timeoutMs: number;
+  readonly #settings: ConnectionSettings;
+  readonly #events: LinkEvents;
+  readonly #wires = new Set<SocketWire>();
+  readonly #cleanups = new Set<(error: MillraceError) => void>();
+  #token: string | undefined;
+  #failure: MillraceError | undefined;
+
+  constructor(url: URL, settings: ConnectionSettings, events: LinkEvents) {
+    this.url = url;
+    this.keepAliveMs = settings.keepAliveMs;
+    this.timeoutMs = settings.connectTimeoutMs;
+    this.#settings = settings;
+    this.#events = events;
+  }
+
+  get token(): string | undefined {
+    return this.#token;
+  }
+
+  set token(token: string | undefined) {
+    this.#token = token;
+  }
+
+  /** Why the link ended, once it has. */
+  get failure(): MillraceError | undefined {
+    return this.#failure;
+  }
+
+  dial(handler: WireHandler, { url = this.url, headers }: Parameters<Link['dial']>[1] = {}): Wire {
+    if (this.#failure) throw this.#failure;
+    const request = { url, headers, tls: this.#settings.tls, maxFrameBytes: MAX_FRAME_BYTES };
+    const wire = new SocketWire(request, handler, this);
+    this.#wires.add(wire);
+    return wire;
+  }
+
+  forget(wire: SocketWire): void {
+    this.#wires.delete(wire);
+  }
+
+  async http(request: HttpRequest): Promise<HttpResponse> {
+    if (this.#failure) throw this.#failure;
+    const what = `${request.method} ${displayUrl(request.url)}`;
+    const controller = new AbortController();
+    try {
+      return await within(
+        this.timeoutMs,
+        this.guard(platform.http(request, this.#settings.tls, controller.signal)),
+        () => {
+          throw new MillraceError('TIMEOUT', `${what} got no answer within connectTimeoutMs`);
+        },
+      );
+    } catch (error) {
+      throw toMillraceError(error, 'CONNECTION_FAILED', `${what} failed`);
+    } finally {
+      controller.abort();
+    }
+  }
+
+  after(delayMs: number, callback: () => void): () => void {
+    let timer: Timer | undefined;
+    const cancel = (): void => {
+      clearTimeout(timer);
+      this.#cleanups.delete(cancel);
+    };
+    if (!this.#failure) {
+      this.#cleanups.add(cancel);
+      timer = setTimeout(() => {
+        cancel();
+        try {
+          callback();
+        } catch (error) {
+          this.fail(toMillraceError(error, 'PROTOCOL_ERROR', 'The session failed'));
+        }
+      }, delayMs);
+    }
+    return cancel;
+  }
+
+  /** Settles as `work` does, or rejects when the link ends. */
+  guard<T>(work: Promise<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      if (this.#failure) reject(this.#failure);
+      else this.#cleanups.add(reject);
+      void work
+        .then(resolve, (error: unknown) =>
+          reject(this.#redact(toMillraceError(error, 'CONNECTION_FAILED', 'A request to the broker failed'))),
+        )
+        .then(() => this.#cleanups.delete(reject));
+    });
+  }
+
+  warn(error: MillraceError): void {
+    if (!this.#failure) this.#events.warning(this.#redact(error));
+  }
+
+  fail(error: MillraceError): void {
+    if (this.#failure) return;
+    const failure = (this.#failure = this.#redact(error));
+    for (const wire of this.#wires) wire.destroy();
+    for (const cleanup of this.#cleanups) cleanup(failure);
+    this.#cleanups.clear();
+    this.#events.ended(failure);
+  }
+
+  /** Runs the closing handshake on every socket. */
+  async closeWires(): Promise<void> {
+    await Promise.all(Array.from(this.#wires, (wire) => wire.close()));
+  }
+
+  /** A server may quote the token back. One of a few letters is no secret, and would match ordinary words. */
+  #redact(error: MillraceError): MillraceError {
+    const token = this.#token;
+    if (token === undefined || token.length < 8 || !error.message.includes(token)) return error;
+    const redacted = new MillraceError(error.code, error.message.replaceAll(token, '<token>'));
+    return isIncurable(error) ? incurable(redacted) : redacted;
+  }
+}
