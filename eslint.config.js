@@ -25,7 +25,7 @@ const layers = {
 };
 const nodeOnly = ['lib/platform/{node,worker}*.ts', 'lib/broker/**', 'lib/cli/**'];
 
-const importRules = Object.entries(layers).map(([folder, allowed]) => {
+function importRule(folder, allowed, files = '*.ts') {
   const toLib = '\\.\\./'.repeat(folder.split('/').length);
   const patterns = [
     {
@@ -33,8 +33,14 @@ const importRules = Object.entries(layers).map(([folder, allowed]) => {
       message: `lib/${folder} may import from: ${allowed.join(', ') || 'nothing else in lib'}.`,
     },
   ];
-  return { files: [`lib/${folder}/*.ts`], rules: { 'no-restricted-imports': ['error', { patterns }] } };
-});
+  return { files: [`lib/${folder}/${files}`], rules: { 'no-restricted-imports': ['error', { patterns }] } };
+}
+
+const importRules = [
+  ...Object.entries(layers).map(([folder, allowed]) => importRule(folder, allowed)),
+  // Worker threads sit behind #platform only to stay out of browser bundles, and build on the base like the rest.
+  importRule('platform', ['support', 'scheduling'], 'worker-*.ts'),
+];
 
 export default defineConfig(
   { ignores: ['dist', 'coverage'] },

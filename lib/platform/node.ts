@@ -15,6 +15,7 @@ import type {
   SocketRequest,
   TlsOptions,
 } from './platform.js';
+import { WorkerThread } from './worker-thread.js';
 
 export type * from './platform.js';
 
@@ -104,6 +105,7 @@ export const platform: Platform = {
   cores: availableParallelism,
   workClock: realNow,
   nextTurn: (callback) => void realSetImmediate(callback),
+  startThread: (request, onEnd) => new WorkerThread(request, onEnd),
   openSocket,
   http,
   allocate: (length) => Buffer.allocUnsafe(length),

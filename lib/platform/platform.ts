@@ -61,6 +61,22 @@ export interface HttpResponse {
   readonly location?: string;
 }
 
+export interface ThreadRequest {
+  /** The module whose default export the thread calls. */
+  readonly module: URL;
+  /** A message's fields arrive as a WorkerMessage; a batch arrives as it is. */
+  readonly input: 'message' | 'batch';
+}
+
+export interface Thread {
+  /** Rejects with INVALID_OPTION if the module does not load or has no default function. */
+  readonly loaded: Promise<void>;
+  /** One call at a time; it waits for `loaded`. Rejects with what was thrown, or with the thread's end. */
+  call(input: unknown): Promise<void>;
+  /** Rejects what is waiting with `reason`, and ends the thread. Takes half a second at most. */
+  terminate(reason: Error): Promise<void>;
+}
+
 export interface Platform {
   readonly isBrowser: boolean;
   readonly cores: () => number;
@@ -68,6 +84,8 @@ export interface Platform {
   readonly workClock: () => number;
   /** Calls back once the event loop has had a turn at timers and sockets. */
   readonly nextTurn: (callback: () => void) => void;
+  /** Missing in browsers. `onEnd` says that the thread ended by itself, and why if no promise took the error. */
+  readonly startThread?: (request: ThreadRequest, onEnd: (unheard?: Error) => void) => Thread;
   readonly openSocket: (request: SocketRequest, events: SocketEvents) => Socket;
   readonly http: (
     request: HttpRequest,

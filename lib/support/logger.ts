@@ -15,9 +15,15 @@ export const consoleLogger: Logger = {
   error: (...line) => console.error(...line),
 };
 
-/** Accepts a logger, fills in missing levels, and gives one that never throws into its caller. */
+const guardedLoggers = new WeakSet<object>();
+
+/**
+ * Accepts a logger, fills in missing levels, and gives one that never throws into its caller.
+ * One that it gave before comes back unchanged, so that a line is prefixed once.
+ */
 export const logger: Check<Logger> = (value = consoleLogger, name) => {
   const given = Object(value) as Partial<Logger>;
+  if (guardedLoggers.has(given)) return given as Logger;
   if (
     !LEVELS.some((level) => given[level]) ||
     LEVELS.some((level) => given[level] && typeof given[level] !== 'function')
@@ -34,5 +40,7 @@ export const logger: Check<Logger> = (value = consoleLogger, name) => {
         console.error(line, ...detail, error);
       }
     };
-  return { debug: guarded('debug'), warn: guarded('warn'), error: guarded('error') };
+  const result = { debug: guarded('debug'), warn: guarded('warn'), error: guarded('error') };
+  guardedLoggers.add(result);
+  return result;
 };
