@@ -46,6 +46,7 @@ export default defineConfig(
   { ignores: ['dist', 'coverage'] },
   js.configs.recommended,
   { languageOptions: { globals: globals.node } },
+  { files: ['spec/**'], languageOptions: { globals: globals.mocha } },
   { files: ['examples/dashboard/**', 'spec/browser/**'], languageOptions: { globals: globals.browser } },
   { files: ['examples/**/*.ts'], extends: [typescript.configs.strict] },
   {
