@@ -1,0 +1,57 @@
+// Users' names on their way into URLs. What Pulsar or a URL parser would alter is refused.
+import { MillraceError } from '../../support/errors.js';
+import { invalid, show } from '../../support/options.js';
+
+export interface Topic {
+  /** As the user wrote it. */
+  readonly name: string;
+  /** `persistent/tenant/namespace/topic`, escaped. Every spelling of a topic has the same path. */
+  readonly path: string;
+}
+
+/** Pulsar does not unescape a tenant or a namespace, and trims spaces around a topic. */
+const TOPIC = /^(?:(?:persistent:\/\/)?([\w=:.-]+\/[\w=:.-]+)\/)?(?!\s)([^/]+)(?<!\s)$/;
+/** A URL resolves these away, escaped or not. */
+const DOT_SEGMENT = /(^|\/)\.\.?(\/|$)/;
+
+export function parseTopic(name: string, option = 'topic'): Topic {
+  if (name.startsWith('non-persistent://')) {
+    throw new MillraceError(
+      'UNSUPPORTED',
+      `${option} ${show(name)} is non-persistent, so Pulsar would drop messages unnoticed. Use a persistent topic`,
+    );
+  }
+  const [, namespace = 'public/default', local] = TOPIC.exec(name) ?? [];
+  if (local === undefined || DOT_SEGMENT.test(name)) {
+    throw invalid(
+      option,
+      'name, tenant/namespace/name or persistent://tenant/namespace/name on Pulsar, ' +
+        'with no other slash, no space at either end of the name, and no part that is . or ..',
+      name,
+    );
+  }
+  return { name, path: `persistent/${namespace}/${encodeURIComponent(local)}` };
+}
+
+/** Whether some message would belong to both: they are one topic, or one is a partition of the other. */
+export function overlap(a: Topic, b: Topic): boolean {
+  const whole = ({ path }: Topic): string => path.replace(/-partition-\d+$/, '');
+  return a.path === b.path || whole(a) === b.path || a.path === whole(b);
+}
+
+export function checkName(name: string | undefined, option: string): void {
+  if (name !== undefined && /^(\s*|\.\.?)$/.test(name)) {
+    throw invalid(option, 'more than spaces, . or .. on Pulsar', name);
+  }
+}
+
+export function uniqueName(prefix = 'millrace'): string {
+  return `${prefix}-${crypto.getRandomValues(new BigUint64Array(1)).join('')}`;
+}
+
+/** `path` below `base`, whose own path and query a gateway may need. */
+export function below(base: URL | string, path: string): URL {
+  const url = new URL(base);
+  url.pathname = `${url.pathname.replace(/\/$/, '')}/${path}`;
+  return url;
+}

@@ -1,0 +1,106 @@
+// A producer's socket.
+// - Each message is one frame, and its receipt is matched by `context`, since receipts may overtake each other.
+// - No frame is over the server's limit: it would close the socket, and be sent again on every new one.
+import { platform } from '#platform';
+import type { Link, Wire, WireHandler } from '../../protocol/link.js';
+import type { Outgoing, ProducerSession } from '../../protocol/publishing.js';
+import { incurable, MillraceError } from '../../support/errors.js';
+import { invalid, show } from '../../support/options.js';
+import { deferred } from '../../support/promises.js';
+import { dial } from './dial.js';
+import { parseFields } from './json.js';
+import type { Topic } from './names.js';
+
+/** Gets a receipt and publishes nothing, because the payload is not base64. */
+const PROBE = '{"payload":"!","context":"probe"}';
+const MALFORMED_MESSAGE = 'send-error:7';
+
+export class PulsarProducerSession implements ProducerSession, WireHandler {
+  readonly #topic: Topic;
+  readonly #maxFrameBytes: number;
+  readonly #wire: Wire;
+  readonly #firstProbe = deferred();
+  readonly #awaitingReceipt = new Map<string, Outgoing>();
+  #sent = 0;
+
+  constructor(link: Link, topic: Topic, maxFrameBytes: number) {
+    this.#topic = topic;
+    this.#maxFrameBytes = maxFrameBytes;
+    this.#wire = dial(link, { topic }, this);
+  }
+
+  /** Pulsar has no greeting, so it takes a probe to tell it from another server. */
+  async ready(): Promise<void> {
+    await this.#wire.opened;
+    this.probe();
+    await this.#firstProbe.promise;
+  }
+
+  send(messages: readonly Outgoing[]): void {
+    const frames: string[] = [];
+    for (const message of messages) {
+      const context = String(this.#sent++);
+      const frame = this.#encode(message, context);
+      if (typeof frame === 'string') {
+        this.#awaitingReceipt.set(context, message);
+        frames.push(frame);
+      } else {
+        message.refused(incurable(frame));
+      }
+    }
+    this.#wire.sendAll(frames);
+  }
+
+  probe(): void {
+    this.#wire.send(PROBE);
+  }
+
+  frame(bytes: Uint8Array): void {
+    const { result, context, messageId, errorMsg } = parseFields(platform.decodeText(bytes));
+    if (context === 'probe' && typeof result === 'string') {
+      this.#firstProbe.resolve();
+      return;
+    }
+    const message = this.#awaitingReceipt.get(context as string);
+    if (!message || typeof result !== 'string' || (result === 'ok' && typeof messageId !== 'string')) {
+      throw new MillraceError(
+        'PROTOCOL_ERROR',
+        'The server sent a frame that is no receipt of a message sent to Pulsar',
+      );
+    }
+    this.#awaitingReceipt.delete(context as string);
+    if (result === 'ok') message.stored(messageId as string);
+    else message.refused(this.#explain(result, typeof errorMsg === 'string' ? errorMsg : result));
+  }
+
+  #encode({ data, key, properties, eventTime }: Outgoing, context: string): string | MillraceError {
+    if (data.length > this.#maxFrameBytes) return this.#tooLarge(data);
+    // Pulsar takes 0 for "none".
+    const time = eventTime === undefined ? undefined : new Date(eventTime).toJSON();
+    if (eventTime === 0 || (eventTime !== undefined && !time)) {
+      return invalid('eventTime', 'a time other than 0 that a Date can hold, on Pulsar', eventTime);
+    }
+    const head = JSON.stringify({ context, key, properties, eventTime: time }).slice(0, -1);
+    const tail = `,"payload":"${platform.encodeBase64(data)}"}`;
+    const room = this.#maxFrameBytes - tail.length;
+    const fits = head.length * 3 <= room || platform.encodeText(head).length <= room;
+    return fits ? head + tail : this.#tooLarge(data);
+  }
+
+  #tooLarge({ length }: Uint8Array): MillraceError {
+    return new MillraceError(
+      'LIMIT_EXCEEDED',
+      `A message of ${length} bytes, in base64 and with its key and properties, is over the frame limit of ` +
+        `${this.#maxFrameBytes}. Raise Pulsar's webSocketMaxTextFrameSize and pulsar({ maxFrameBytes }) together`,
+    );
+  }
+
+  #explain(result: string, reason: string): MillraceError {
+    const text = `Pulsar did not store a message on ${show(this.#topic.name)}: ${reason.slice(0, 300)}`;
+    if (result === MALFORMED_MESSAGE) return incurable(new MillraceError('INVALID_OPTION', text));
+    // The receipt has one code for every failure to publish, so only its text tells them apart.
+    if (/InvalidMessageException/.test(reason)) return incurable(new MillraceError('LIMIT_EXCEEDED', text));
+    if (/Quota|QueueIsFull|BufferIsFull/.test(reason)) return new MillraceError('LIMIT_EXCEEDED', text);
+    return new MillraceError(/TimeoutException/.test(reason) ? 'TIMEOUT' : 'CONNECTION_FAILED', text);
+  }
+}

@@ -1,0 +1,42 @@
+// Opens a producer's sessions, and makes sure that a dead-letter topic keeps what it is given.
+import type { Link } from '../../protocol/link.js';
+import type { Publication, PublicationSpec } from '../../protocol/publishing.js';
+import { Admin } from './admin.js';
+import { parseTopic, type Topic } from './names.js';
+import { PulsarProducerSession } from './producer-session.js';
+import { TopicSocket } from './topic-socket.js';
+
+/** Pulsar discards what no subscription is waiting for. */
+const DEAD_LETTER_SUBSCRIPTION = 'dead-letters';
+
+export function pulsarPublication(
+  spec: PublicationSpec,
+  adminUrl: string | undefined,
+  maxFrameBytes: number,
+): Publication {
+  const topic = parseTopic(spec.topic);
+  return {
+    async open(link) {
+      if (spec.retained) await retain(link, topic, new Admin(link, adminUrl));
+      const session = new PulsarProducerSession(link, topic, maxFrameBytes);
+      await session.ready();
+      return session;
+    },
+  };
+}
+
+/** The admin API goes first, because it works whoever is reading the dead letters, and takes none from them. */
+async function retain(link: Link, topic: Topic, admin: Admin): Promise<void> {
+  try {
+    await admin.createSubscription(topic, DEAD_LETTER_SUBSCRIPTION);
+  } catch {
+    const query = {
+      subscriptionType: 'Shared',
+      subscriptionInitialPosition: 'Earliest',
+      receiverQueueSize: 1,
+    };
+    const socket = new TopicSocket(link, { topic, subscription: DEAD_LETTER_SUBSCRIPTION, query });
+    await socket.ready();
+    await socket.close();
+  }
+}
