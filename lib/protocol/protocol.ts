@@ -15,4 +15,9 @@ export interface Protocol {
    * @internal
    */
   publication(spec: PublicationSpec): Publication;
+  /**
+   * Whether a topic stands for many. Missing where none can.
+   * @internal
+   */
+  isWildcard?(topic: string): boolean;
 }

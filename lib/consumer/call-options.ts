@@ -1,0 +1,73 @@
+// The options of a consumer's methods.
+import type { SeekTarget } from '../protocol/consuming.js';
+import {
+  abortSignal,
+  boolean,
+  type Check,
+  fields,
+  integer,
+  invalid,
+  milliseconds,
+  optional,
+  orInfinity,
+  text,
+} from '../support/options.js';
+
+/** What `receive` takes. */
+export interface ReceiveOptions {
+  /** How long to wait before resolving with `null`. With 0, only what is queued. Default: for ever. */
+  timeoutMs?: number;
+  /** Rejects the call with the signal's reason. */
+  signal?: AbortSignal;
+}
+
+/** What `batchReceive` takes. The batch ends at whichever bound comes first. */
+export interface BatchReceiveOptions {
+  /** Default 100. It may exceed `receiverQueueSize`. */
+  maxMessages?: number;
+  /** Payload bytes, which only a batch of one message exceeds. Default 10 MiB. */
+  maxBytes?: number;
+  /** Default 100. */
+  timeoutMs?: number;
+  /** Rejects the call with the signal's reason. */
+  signal?: AbortSignal;
+}
+
+/** What `consumer.close` takes. */
+export interface CloseOptions {
+  /** How long to wait for work in hand. Closing takes at most a second more. Default 25,000. */
+  timeoutMs?: number;
+  /** Also wait for pulled messages, and for those that a listener left unsettled. Default false. */
+  waitForUnsettled?: boolean;
+}
+
+const timeout = (fallback: number): Check<number> => optional(orInfinity(milliseconds()), fallback);
+const signal = optional(abortSignal);
+
+/** @internal */
+export const callOptions = {
+  receive: fields({ timeoutMs: timeout(Infinity), signal }),
+  batchReceive: fields(
+    {
+      maxMessages: optional(orInfinity(integer(1)), 100),
+      maxBytes: optional(orInfinity(integer(1)), 10 * 1024 * 1024),
+      timeoutMs: timeout(100),
+      signal,
+    },
+    { maxNumMessages: 'maxMessages', maxNumBytes: 'maxBytes' },
+  ),
+  flush: fields({ timeoutMs: timeout(30_000) }),
+  close: fields({ timeoutMs: timeout(25_000), waitForUnsettled: optional(boolean, false) }),
+  health: fields({ stuckAfterMs: timeout(60_000) }),
+};
+
+/** @internal */
+export function checkSeekTarget(target: unknown): SeekTarget {
+  if (target === 'Earliest' || target === 'Latest') return target;
+  if (target instanceof Date) {
+    if (!Number.isNaN(target.getTime())) return new Date(target);
+  } else if (typeof target === 'object' && target !== null) {
+    return fields({ messageId: text })(target, 'seek()');
+  }
+  throw invalid('The argument of seek()', "'Earliest', 'Latest', a valid Date or { messageId }", target);
+}

@@ -1,0 +1,221 @@
+import { EventEmitter } from 'eventemitter3';
+import { platform } from '#platform';
+import type { SeekTarget } from '../protocol/consuming.js';
+import type { Protocol } from '../protocol/protocol.js';
+import { asyncDispose } from '../support/dispose.js';
+import { MillraceError } from '../support/errors.js';
+import { deferred } from '../support/promises.js';
+import type { ConnectionSettings } from '../transport/settings.js';
+import {
+  type BatchReceiveOptions,
+  callOptions,
+  checkSeekTarget,
+  type CloseOptions,
+  type ReceiveOptions,
+} from './call-options.js';
+import { closeInOrder, type Closing } from './closing.js';
+import type { Envelope } from './envelope.js';
+import type { ConsumerEvents } from './events.js';
+import type { Message, NackOptions } from './message.js';
+import { iterateMessages } from './message-iterator.js';
+import { Pipeline } from './pipeline.js';
+import { PullDispatcher } from './pull-dispatcher.js';
+import { nackOptions, ReceivedMessage } from './received-message.js';
+import { type Emit, Reporter } from './reporter.js';
+import type { ConsumerSettings } from './settings.js';
+import type { CloseResult, ConsumerHealth, ConsumerState, ConsumerStats } from './status.js';
+
+const DEFAULT_CLOSING = callOptions.close(undefined, 'close()');
+const NO_RECEIVE_OPTIONS = callOptions.receive(undefined, 'receive()');
+
+/** Takes messages from one subscription, for a listener or for those who pull. Made by `client.subscribe()`. */
+export class Consumer<T = Uint8Array> extends EventEmitter<ConsumerEvents<T>> {
+  readonly #pipeline: Pipeline;
+  readonly #reporter: Reporter;
+  readonly #closed = deferred<CloseResult>();
+  #state: ConsumerState = 'ready';
+
+  /** @internal */
+  constructor(settings: ConsumerSettings, protocol: Protocol, transport: ConnectionSettings) {
+    super();
+    const { topics, name } = settings.spec;
+    const title = `${name ?? 'a consumer'} on ${topics.join(', ')}`;
+    this.#reporter = new Reporter(this.emit.bind(this) as Emit, settings.logger, title);
+    this.#pipeline = new Pipeline(settings, protocol, transport, {
+      consumer: this,
+      reporter: this.#reporter,
+      connected: (isUp) => {
+        if (this.#isOpen) this.#enter(isUp ? 'ready' : 'reconnecting');
+      },
+      failed: (error) => this.#beginClosing({ ...DEFAULT_CLOSING, error }),
+    });
+  }
+
+  /**
+   * Subscribes. If that fails, the caller closes the consumer.
+   * @internal
+   */
+  async open(): Promise<void> {
+    await this.#pipeline.open();
+    // However many promises lie between, the code that awaits `subscribe` has resumed by the next turn.
+    platform.nextTurn(() => {
+      this.#reporter.start();
+      this.#pipeline.intake.release('starting');
+    });
+  }
+
+  /** Where the consumer is in its life. */
+  get state(): ConsumerState {
+    return this.#state;
+  }
+
+  /** Resolves once the consumer has closed, for any reason. Never rejects. */
+  get closed(): Promise<CloseResult> {
+    return this.#closed.promise;
+  }
+
+  /** The next message. Rejects with the signal's reason, or with `CLOSED`. Waiters are served in order. */
+  receive(options?: ReceiveOptions & { timeoutMs?: undefined }): Promise<Message<T>>;
+  /** The next message, or `null` after `timeoutMs`. */
+  receive(options: ReceiveOptions): Promise<Message<T> | null>;
+  async receive(options?: ReceiveOptions): Promise<Message<unknown> | null> {
+    const { timeoutMs, signal } =
+      options === undefined ? NO_RECEIVE_OPTIONS : callOptions.receive(options, 'receive()');
+    const pulls = this.#pulls();
+    const queued = signal?.aborted ? undefined : pulls.takeNow();
+    return queued ?? (await pulls.wait({ maxMessages: 1, maxBytes: Infinity, timeoutMs, signal }))[0] ?? null;
+  }
+
+  /** The next messages, up to whichever bound comes first. The batch may be empty. */
+  async batchReceive(options?: BatchReceiveOptions): Promise<Message<T>[]> {
+    const pull = callOptions.batchReceive(options, 'batchReceive()');
+    return (await this.#pulls().wait(pull)) as Message<T>[];
+  }
+
+  /** For `for await`. It ends on `close()` and throws on a fatal error; `break` leaves the consumer open. */
+  [Symbol.asyncIterator](): AsyncIterableIterator<Message<T>> {
+    return iterateMessages(this.#pulls()) as AsyncIterableIterator<Message<T>>;
+  }
+
+  /** Acks one message or many. The acks are sent in a batch; `flush` waits for the broker to have them. */
+  acknowledge(messages: Message<T> | readonly Message<T>[]): void {
+    for (const envelope of this.#envelopes(messages, 'acknowledge()')) this.#pipeline.settler.ack(envelope);
+  }
+
+  /** Nacks one message or many. */
+  negativeAcknowledge(messages: Message<T> | readonly Message<T>[], options?: NackOptions): void {
+    const call = 'negativeAcknowledge()';
+    const { delayMs } = nackOptions(options, call);
+    for (const envelope of this.#envelopes(messages, call)) this.#pipeline.settler.nack(envelope, delayMs);
+  }
+
+  /** Acks this message and all handed out before it, except those running, waiting for a retry or nacked. */
+  acknowledgeCumulative(message: Message<T>): void {
+    const { settler } = this.#pipeline;
+    settler.ackThrough(ReceivedMessage.envelopeOf(message, settler, 'acknowledgeCumulative()'));
+  }
+
+  /** Resolves once the broker has every earlier ack. Rejects if one was lost since the last `flush`. */
+  async flush(options?: { timeoutMs?: number }): Promise<void> {
+    await this.#pipeline.acks.flush(callOptions.flush(options, 'flush()').timeoutMs);
+  }
+
+  /** Hands out nothing until `resume`, also across a reconnect. Running calls go on. */
+  pause(): void {
+    this.#pipeline.intake.hold('paused');
+  }
+
+  /** Undoes `pause`. */
+  resume(): void {
+    this.#pipeline.intake.release('paused');
+  }
+
+  /** Moves the subscription, for all its consumers. Once it resolves, nothing fetched earlier is handed out. */
+  async seek(target: SeekTarget): Promise<void> {
+    const checked = checkSeekTarget(target);
+    this.#requireOpen();
+    await this.#pipeline.seek(checked);
+  }
+
+  /** Closes, and deletes the subscription. If the broker refuses, it rejects, and the consumer is closed. */
+  async unsubscribe(): Promise<void> {
+    this.#requireOpen();
+    if (this.#state === 'reconnecting') await this.#pipeline.whenConnected();
+    this.#requireOpen();
+    const outcome = deferred();
+    this.#beginClosing({ ...DEFAULT_CLOSING, unsubscribeFailed: outcome.reject });
+    await Promise.allSettled([this.closed.then(() => outcome.resolve()), outcome.promise]);
+    await outcome.promise;
+  }
+
+  /**
+   * Waits for running calls, sends every ack, hands back the rest and closes the socket. Every caller gets the
+   * same completion, which never rejects. A listener may call this, but must not await it.
+   */
+  close(options?: CloseOptions): Promise<CloseResult> {
+    this.#beginClosing(callOptions.close(options, 'close()'));
+    return this.closed;
+  }
+
+  /** Closes, for `await using`. */
+  async [asyncDispose](): Promise<void> {
+    await this.close();
+  }
+
+  /** The counters as they are now. */
+  stats(): ConsumerStats {
+    const { arrivals, counters, queue, inHand } = this.#pipeline.parts;
+    const held = { queued: queue.queued, queuedBytes: queue.queuedBytes, inHand: inHand.size };
+    return Object.assign({ received: arrivals.count }, counters, held);
+  }
+
+  /** Tells an idle consumer from a stuck one, for a liveness probe. */
+  health(options?: { stuckAfterMs?: number }): ConsumerHealth {
+    const { stuckAfterMs } = callOptions.health(options, 'health()');
+    const { intake, parts } = this.#pipeline;
+    const busySince = Math.min(parts.inHand.oldest?.since ?? Infinity, intake.blockedSince ?? Infinity);
+    if (!this.#isOpen) return { ok: false, status: 'closed' };
+    if (this.#state === 'reconnecting') return { ok: false, status: 'disconnected' };
+    if (platform.workClock() - busySince >= stuckAfterMs) return { ok: false, status: 'stuck' };
+    if (intake.isHeld('paused')) return { ok: true, status: 'paused' };
+    return { ok: true, status: parts.inHand.size + parts.queue.queued > 0 ? 'working' : 'idle' };
+  }
+
+  get #isOpen(): boolean {
+    return this.#state === 'ready' || this.#state === 'reconnecting';
+  }
+
+  #requireOpen(): void {
+    if (!this.#isOpen) throw new MillraceError('CLOSED', 'The consumer is closed');
+  }
+
+  #pulls(): PullDispatcher {
+    const { dispatcher } = this.#pipeline;
+    if (dispatcher instanceof PullDispatcher) return dispatcher;
+    throw new MillraceError('INVALID_STATE', 'This consumer has a listener. To pull, subscribe without one');
+  }
+
+  #envelopes(messages: unknown, call: string): Envelope[] {
+    const all: unknown[] = Array.isArray(messages) ? messages : [messages];
+    return all.map((message) => ReceivedMessage.envelopeOf(message, this.#pipeline.settler, call));
+  }
+
+  #enter(state: ConsumerState): void {
+    if (this.#state === state) return;
+    this.#state = state;
+    this.#reporter.emit('state', [state]);
+  }
+
+  #beginClosing(closing: Closing): void {
+    if (!this.#isOpen) return;
+    // Set before the first step and announced after it, because both can run user code that calls `close`.
+    this.#state = 'closing';
+    void closeInOrder(this.#pipeline, closing).then((result) => {
+      this.#enter('closed');
+      if (result.error) this.#reporter.failed(result.error);
+      this.#closed.resolve(result);
+    });
+    this.#reporter.emit('state', ['closing']);
+    if (!closing.error) this.#reporter.start();
+  }
+}

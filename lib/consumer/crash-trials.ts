@@ -1,0 +1,93 @@
+// Finds the message that keeps killing its process.
+// A crash raises the delivery count of everything prefetched, so the count alone names nobody. A message near
+// the limit is therefore handed out alone, after the broker has all earlier acks and has recorded the trial.
+// Only trials that never ended count against a message.
+import { MillraceError, toMillraceError, wrapError } from '../support/errors.js';
+import type { AckQueue } from './ack-queue.js';
+import type { Envelope } from './envelope.js';
+import type { Parts } from './parts.js';
+
+/** One could be a coincidence, such as a deploy. */
+const STRIKES_TO_CONVICT = 2;
+/** How long other work may hold up a trial, and a trial other work. After that nothing is recorded. */
+const PATIENCE_MS = 30_000;
+
+export class CrashTrials {
+  readonly #parts: Parts;
+  readonly #acks: AckQueue;
+  readonly #limit: number;
+  readonly #verdicts = new WeakMap<Envelope, true | MillraceError>();
+  #trial: Promise<void> | undefined;
+  /** The last wait for quiet ran out, so none is begun until the consumer is quiet by itself. */
+  #crowded = false;
+  #closed = false;
+
+  constructor(parts: Parts, acks: AckQueue, maxRedeliverCount: number) {
+    this.#parts = parts;
+    this.#acks = acks;
+    this.#limit = maxRedeliverCount;
+  }
+
+  /** Whether the head of the queue may go on, must wait for a wake-up, or is convicted. */
+  judge(head: Envelope): boolean | MillraceError {
+    if (this.#trial) return this.#verdicts.get(head) ?? false;
+    if (!this.#isSuspect(head)) return true;
+    const verdict = this.#verdicts.get(head);
+    if (verdict) return verdict;
+    if (this.#crowded && !this.#isQuiet()) return true;
+    this.#trial = this.#try(head).finally(() => {
+      this.#trial = undefined;
+      this.#parts.wake();
+    });
+    return false;
+  }
+
+  /** Ends a trial under way: closing is no crash. */
+  async close(): Promise<void> {
+    this.#closed = true;
+    this.#parts.inHand.changed();
+    await this.#trial;
+  }
+
+  #isSuspect(envelope: Envelope): boolean {
+    const { delivery } = envelope;
+    return (
+      delivery.redeliveryCount() >= Math.max(1, this.#limit - 1) &&
+      this.#parts.subscription.takesNacks &&
+      // While disconnected, the broker cannot be asked.
+      (this.#parts.connection.session?.trials?.mayHaveCrashed(delivery) ?? false)
+    );
+  }
+
+  #isQuiet(): boolean {
+    return !this.#parts.inHand.some(({ running, stage }) => running || stage === 'in-hand');
+  }
+
+  async #try(suspect: Envelope): Promise<void> {
+    const { inHand, arrivals, connection, reporter, wake } = this.#parts;
+    const { delivery } = suspect;
+    const calledOff = (): boolean => this.#closed || arrivals.isStale(suspect);
+    try {
+      this.#crowded = !(await inHand.until(() => calledOff() || this.#isQuiet(), PATIENCE_MS));
+      await this.#acks.settled();
+      if (this.#crowded || calledOff()) return;
+      const strikes = (await connection.request(async ({ trials }) => trials?.begin(delivery))) ?? 0;
+      if (strikes >= STRIKES_TO_CONVICT && suspect.redeliveryCount > this.#limit) {
+        const reason = `Its consumer died while handling it alone, ${strikes} times in a row`;
+        this.#verdicts.set(suspect, new MillraceError('LIMIT_EXCEEDED', reason));
+        return;
+      }
+      this.#verdicts.set(suspect, true);
+      wake();
+      const survived = (): boolean => suspect.stage !== 'queued' && this.#isQuiet();
+      this.#crowded = !(await inHand.until(() => calledOff() || survived(), PATIENCE_MS));
+      if (arrivals.answer(suspect) === 'wanted')
+        await connection.request(async ({ trials }) => trials?.end(delivery));
+    } catch (thrown) {
+      const error = toMillraceError(thrown, 'CONNECTION_FAILED', 'The request failed');
+      reporter.warn(wrapError(error.code, `Could not watch message ${delivery.id()} for crashes`, error));
+    } finally {
+      if (!this.#verdicts.has(suspect)) this.#verdicts.set(suspect, true);
+    }
+  }
+}

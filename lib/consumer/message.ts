@@ -1,0 +1,44 @@
+/** Options of `nack` and `negativeAcknowledge`. */
+export interface NackOptions {
+  /** How long before the message returns. Default: the consumer's `nackDelayMs`. */
+  delayMs?: number;
+}
+
+/**
+ * One attempt at one delivery. It stays readable and unchanged for as long as it is kept.
+ * The first settlement of a delivery wins, and later ones do nothing.
+ */
+export interface Message<T = Uint8Array> {
+  /** The same across redeliveries, and equal to what `send` gave. */
+  readonly id: string;
+  /** The topic that it was published to. */
+  readonly topic: string;
+  /** The producer's key, which is also the default order key. */
+  readonly key: string | undefined;
+  /** The payload. In Node it is always a Buffer. */
+  readonly data: Uint8Array;
+  /** The payload as the consumer's `schema` decoded it. */
+  readonly value: T;
+  /** The producer's properties. */
+  readonly properties: Readonly<Record<string, string>>;
+  /** When the broker stored it, in epoch milliseconds. */
+  readonly publishTime: number;
+  /** The time that the producer gave it, in epoch milliseconds. */
+  readonly eventTime: number | undefined;
+  /** How often it was delivered before, from 0. */
+  readonly redeliveryCount: number;
+  /** Which try at this delivery this is, from 1. */
+  readonly attempt: number;
+  /** Aborts at `ackTimeoutMs`, and when `close` gives up waiting for this message. */
+  readonly signal: AbortSignal;
+  /** The payload as UTF-8. */
+  text(): string;
+  /** The payload parsed as JSON. Throws `DECODE_FAILED`. */
+  json(): unknown;
+  /** Done: the broker may forget it. */
+  ack(): void;
+  /** Not now: it returns after a delay, and gives up its place in its key. */
+  nack(options?: NackOptions): void;
+  /** Never: it is copied to the dead-letter topic, then acked. Throws `INVALID_STATE` without `deadLetter`. */
+  deadLetter(reason: string): void;
+}

@@ -1,0 +1,259 @@
+// Builds one consumer's stages, and passes on to them what happens to the connection.
+//
+//   socket -> protocol -> ReceiverQueue -> DrainScheduler -> Intake -> Dispatcher -> listener, or receive()
+//   socket <- protocol <- AckQueue <----------------------------------- Settler <--- ack, nack
+import { DEFAULT_LIMITS, Publisher } from '../producer/publisher.js';
+import type { ConsumerSession, DeliverySink, SeekTarget } from '../protocol/consuming.js';
+import type { Protocol } from '../protocol/protocol.js';
+import { DrainScheduler } from '../scheduling/drain-scheduler.js';
+import { SerialExecutor } from '../scheduling/serial-executor.js';
+import { WorkerPool } from '../scheduling/worker-pool.js';
+import { MillraceError, wrapError } from '../support/errors.js';
+import { invalidOption } from '../support/options.js';
+import { within } from '../support/promises.js';
+import { Connection } from '../transport/connection.js';
+import type { ConnectionSettings } from '../transport/settings.js';
+import { AckQueue } from './ack-queue.js';
+import { Arrivals } from './arrivals.js';
+import { CrashTrials } from './crash-trials.js';
+import { DeadLetters } from './dead-letters.js';
+import type { Dispatcher } from './dispatcher.js';
+import type { Envelope } from './envelope.js';
+import { InHand } from './in-hand.js';
+import { Intake } from './intake.js';
+import { KeyOrder } from './key-order.js';
+import { type Call, intercepted } from './listener-call.js';
+import { ListenerDispatcher } from './listener-dispatcher.js';
+import { LocalNacks } from './local-nacks.js';
+import { Counters, type Parts } from './parts.js';
+import { PullDispatcher } from './pull-dispatcher.js';
+import { dataFields } from './received-message.js';
+import { ReceiverQueue } from './receiver-queue.js';
+import type { Reporter } from './reporter.js';
+import type { ConsumerSettings } from './settings.js';
+import { Settler } from './settler.js';
+
+export interface PipelineOwner {
+  /** The listener's second argument. */
+  readonly consumer: object;
+  readonly reporter: Reporter;
+  connected(isUp: boolean): void;
+  failed(error: MillraceError): void;
+}
+
+export class Pipeline {
+  readonly parts: Parts;
+  readonly acks: AckQueue;
+  readonly settler: Settler;
+  readonly intake: Intake;
+  readonly dispatcher: Dispatcher;
+  readonly deadLetters: DeadLetters | undefined;
+  readonly trials: CrashTrials | undefined;
+  readonly workers: WorkerPool | undefined;
+  readonly #executor: SerialExecutor;
+  readonly #localNacks: LocalNacks;
+  readonly #deadLetterPublisher: Publisher | undefined;
+  readonly #connectTimeoutMs: number;
+  readonly #owner: PipelineOwner;
+  #lastSeek: Promise<unknown> = Promise.resolve();
+  #seeks = 0;
+  #lostAcksAtDisconnect = 0;
+  #everConnected = false;
+  #stopped = false;
+
+  constructor(
+    settings: ConsumerSettings,
+    protocol: Protocol,
+    transport: ConnectionSettings,
+    owner: PipelineOwner,
+  ) {
+    const { spec, listener, deadLetter, logger } = settings;
+    const { reporter } = owner;
+    const subscription = protocol.subscription(spec);
+    if (spec.window.messages < subscription.creditShares) {
+      throw invalidOption(`receiverQueueSize must be at least the number of topics on this broker`);
+    }
+    this.#owner = owner;
+    this.#connectTimeoutMs = transport.connectTimeoutMs;
+    this.#executor = new SerialExecutor((error) => reporter.logError('a drain failed', error));
+    const scheduler = new DrainScheduler(this.#executor, () => {
+      parts.counters.drains++;
+      this.dispatcher.drain();
+    });
+    const parts: Parts = (this.parts = {
+      settings,
+      subscription,
+      reporter,
+      connection: new Connection(transport, (link) => subscription.open(link, this.#sink), {
+        up: (session) => this.#up(session),
+        down: () => this.#down(),
+        warning: (error) => reporter.warn(error),
+        failed: (error) => {
+          this.#forgetLink();
+          owner.failed(error);
+        },
+      }),
+      arrivals: new Arrivals(subscription.resends),
+      queue: new ReceiverQueue(spec.window, subscription.creditShares),
+      keys: new KeyOrder(),
+      inHand: new InHand(),
+      counters: new Counters(),
+      slice: this.#executor.slice,
+      wake: () => {
+        if (!this.#stopped) scheduler.trigger();
+      },
+    });
+    this.acks = new AckQueue(parts);
+    this.#localNacks = new LocalNacks(parts);
+    if (deadLetter) {
+      const warn = (error: MillraceError): void =>
+        reporter.warn(wrapError(error.code, 'Dead-letter topic', error));
+      const publication = protocol.publication({ topic: deadLetter.topic, retained: true });
+      this.#deadLetterPublisher = new Publisher(publication, transport, DEFAULT_LIMITS, {
+        warning: warn,
+        failed: warn,
+      });
+      this.deadLetters = new DeadLetters(parts, this.#deadLetterPublisher);
+      this.trials = new CrashTrials(parts, this.acks, deadLetter.maxRedeliverCount);
+    }
+    this.settler = new Settler(parts, {
+      acks: this.acks,
+      localNacks: this.#localNacks,
+      deadLetters: this.deadLetters,
+    });
+    this.intake = new Intake(parts, this.settler, this.trials);
+    let call: Call | undefined;
+    if (listener instanceof URL) {
+      const workers = new WorkerPool({
+        module: listener,
+        size: settings.concurrency.count,
+        input: 'message',
+        logger,
+      });
+      this.workers = workers;
+      call = (message) => workers.run(dataFields(message));
+    } else if (listener) {
+      const { consumer } = owner;
+      call = (message) => listener(message, consumer);
+    }
+    this.dispatcher = call
+      ? new ListenerDispatcher(parts, this.intake, this.settler, intercepted(call, settings.interceptors))
+      : new PullDispatcher(parts, this.intake, this.settler);
+    if (call) this.intake.hold('starting');
+  }
+
+  /** The count of lost acks, leaving out those lost in an outage that still lasts. */
+  get lostAcksBeforeOutage(): number {
+    return this.parts.connection.session ? this.parts.counters.lostAcks : this.#lostAcksAtDisconnect;
+  }
+
+  /** Subscribes last, so that a consumer that could not work takes no message. */
+  async open(): Promise<void> {
+    await this.workers?.start();
+    await this.#deadLetterPublisher?.open();
+    await this.parts.connection.open();
+  }
+
+  /** Seeks take turns, and nothing is handed out until the last has ended. */
+  async seek(target: SeekTarget): Promise<void> {
+    this.#seeks++;
+    this.intake.hold('seeking');
+    const seek = this.#lastSeek.then(async () => {
+      await this.whenConnected();
+      await this.acks.settled();
+      await this.acks.holdDuring(this.parts.connection.request((session) => session.seek(target)));
+    });
+    this.#lastSeek = Promise.allSettled([seek]);
+    try {
+      await seek;
+    } finally {
+      if (--this.#seeks === 0) this.intake.release('seeking');
+    }
+  }
+
+  whenConnected(): Promise<void> {
+    return within(this.#connectTimeoutMs, this.parts.connection.whenUp(), () => {
+      throw new MillraceError('TIMEOUT', 'The consumer did not reconnect within connectTimeoutMs');
+    });
+  }
+
+  /** Grants no more credit and hands out nothing more. */
+  stop(cause: unknown): void {
+    const { queue, connection } = this.parts;
+    this.#stopped = true;
+    this.#executor.shutdown();
+    this.intake.hold('closing');
+    queue.stopGranting();
+    this.dispatcher.stop(cause);
+    this.deadLetters?.stopRetrying();
+    if (connection.session) connection.session.stop();
+    else this.#stopReconnectingIfUseless();
+  }
+
+  /** Removes and returns every message that has not been handed out. */
+  takeWaiting(): Envelope[] {
+    const { queue, keys } = this.parts;
+    this.dispatcher.putBack?.();
+    const waiting = keys.clear().concat(queue.setAllAside(), this.#localNacks.clear());
+    for (const envelope of waiting) queue.vacate(envelope);
+    return waiting;
+  }
+
+  /** Ends every socket and thread. Never rejects. */
+  async dispose(socketGraceMs: number): Promise<void> {
+    await Promise.all([
+      this.parts.connection.close(socketGraceMs),
+      this.#deadLetterPublisher?.close(),
+      this.workers?.terminate(),
+    ]);
+  }
+
+  readonly #sink: DeliverySink = {
+    deliver: (deliveries) => {
+      const { queue, arrivals, wake } = this.parts;
+      for (const delivery of deliveries) queue.accept(arrivals.enclose(delivery));
+      wake();
+    },
+    reset: () => {
+      this.parts.arrivals.subscriptionMoved();
+      this.#dropStale();
+    },
+    active: (isActive) => this.parts.reporter.emit('active', [isActive]),
+  };
+
+  #up(session: ConsumerSession): void {
+    if (this.#everConnected) this.parts.counters.reconnects++;
+    this.#everConnected = true;
+    if (this.#stopped) session.stop();
+    else this.parts.queue.startGranting(session);
+    this.#owner.connected(true);
+  }
+
+  #down(): void {
+    this.#forgetLink();
+    if (this.#stopped) this.#stopReconnectingIfUseless();
+    this.#owner.connected(false);
+  }
+
+  #forgetLink(): void {
+    const { queue, arrivals, counters } = this.parts;
+    this.#lostAcksAtDisconnect = counters.lostAcks;
+    queue.stopGranting();
+    if (arrivals.linkEnded()) this.#dropStale();
+  }
+
+  /** A closing consumer has use for a new link only where that can settle the old one's deliveries. */
+  #stopReconnectingIfUseless(): void {
+    if (this.parts.subscription.resends !== 'after-lease') void this.parts.connection.close();
+  }
+
+  /** A call still running, or a dead letter being written, keeps its key, so that the redelivered copy waits. */
+  #dropStale(): void {
+    const { inHand } = this.parts;
+    this.takeWaiting();
+    for (const envelope of inHand.list()) {
+      if (!envelope.running && envelope.stage !== 'dead-lettering') this.settler.drop(envelope);
+    }
+    inHand.changed();
+  }
+}

@@ -1,0 +1,189 @@
+// Gets messages stored, in call order, across reconnects. Producers and dead letters both use it.
+// - Every message ends stored, refused, timed out or cut off by closing.
+// - At most `maxPendingMessages` await an answer. Those that a lost link left unanswered are sent again.
+// - Deadlines never decrease along the line, so one timer serves them all.
+import { BatchQueue } from '../batch-queue/batch-queue.js';
+import type { Outgoing, ProducerSession, Publication } from '../protocol/publishing.js';
+import { Deque } from '../support/deque.js';
+import { MillraceError } from '../support/errors.js';
+import type { Timer } from '../support/promises.js';
+import { Connection } from '../transport/connection.js';
+import type { ConnectionSettings } from '../transport/settings.js';
+
+export type Content = Pick<Outgoing, 'data' | 'key' | 'properties' | 'eventTime'>;
+
+export interface PublisherLimits {
+  readonly sendTimeoutMs: number;
+  readonly maxPendingMessages: number;
+}
+
+export interface PublisherEvents {
+  warning(error: MillraceError): void;
+  /** No retry can help, so the publisher has closed. */
+  failed(error: MillraceError): void;
+}
+
+interface Pending extends Outgoing {
+  readonly number: number;
+  deadline: number;
+  sentOn: ProducerSession | undefined;
+}
+
+/** Waits for the messages numbered below `before`, of which `left` have no outcome yet. */
+interface Flush {
+  readonly before: number;
+  left: number;
+  readonly resolve: () => void;
+}
+
+export const DEFAULT_LIMITS: PublisherLimits = { sendTimeoutMs: 30_000, maxPendingMessages: 10_000 };
+const SOCKET_GRACE_MS = 100;
+
+export class Publisher {
+  readonly #limits: PublisherLimits;
+  readonly #connection: Connection<ProducerSession>;
+  readonly #batches: BatchQueue<Pending>;
+  readonly #waiting = new Deque<Pending>();
+  readonly #unanswered = new Set<Pending>();
+  readonly #flushes = new Set<Flush>();
+  #published = 0;
+  #lastStoredAt = -Infinity;
+  #timer: Timer | undefined;
+  #refusal: MillraceError | undefined;
+
+  constructor(
+    publication: Publication,
+    settings: ConnectionSettings,
+    limits: PublisherLimits,
+    events: PublisherEvents,
+  ) {
+    this.#limits = limits;
+    this.#batches = new BatchQueue<Pending>({
+      consumer: (batch) => this.#send(batch),
+      onError: (error) =>
+        this.#connection.drop(new MillraceError('PROTOCOL_ERROR', 'Sending failed', { cause: error })),
+      bufferSize: Infinity,
+      logger: settings.logger,
+    });
+    this.#connection = new Connection(settings, (link) => publication.open(link), {
+      up: () => {
+        // What is still in the BatchQueue would otherwise pass these.
+        this.#send([...this.#unanswered]);
+      },
+      down: () => undefined,
+      warning: (error) => events.warning(error),
+      failed: (error) => {
+        this.#refusal ??= new MillraceError('CLOSED', `The producer has closed: ${error.message}`, {
+          cause: error,
+        });
+        this.#refuseAll(error);
+        events.failed(error);
+      },
+    });
+  }
+
+  get isClosed(): boolean {
+    return this.#refusal !== undefined;
+  }
+
+  open(): Promise<void> {
+    return this.#connection.open();
+  }
+
+  publish({ data, key, properties, eventTime }: Content): Promise<string> {
+    return new Promise((resolve, reject) => {
+      if (this.#refusal) throw this.#refusal;
+      const pending: Pending = {
+        data,
+        key,
+        properties,
+        eventTime,
+        number: this.#published++,
+        deadline: performance.now() + this.#limits.sendTimeoutMs,
+        sentOn: undefined,
+        stored: (id) => {
+          if (this.#waiting.length > 0) this.#lastStoredAt = performance.now();
+          resolve(id);
+          this.#answered(pending);
+        },
+        refused: (error) => {
+          reject(error);
+          this.#answered(pending);
+        },
+      };
+      this.#waiting.push(pending);
+      this.#admit();
+    });
+  }
+
+  /** Resolves once every earlier message has its outcome. */
+  flush(): Promise<void> {
+    return new Promise((resolve) => {
+      const left = this.#unanswered.size + this.#waiting.length;
+      if (left === 0) resolve();
+      else this.#flushes.add({ before: this.#published, left, resolve });
+    });
+  }
+
+  /** Rejects every message that has no outcome yet, and closes the socket. Never rejects itself. */
+  async close(): Promise<void> {
+    this.#refusal ??= new MillraceError('CLOSED', 'The producer is closed');
+    this.#refuseAll(
+      new MillraceError('CLOSED', 'The producer closed before the broker confirmed this message'),
+    );
+    await Promise.all([this.#connection.close(SOCKET_GRACE_MS), this.#batches.shutdown()]);
+  }
+
+  #admit(): void {
+    const { maxPendingMessages, sendTimeoutMs } = this.#limits;
+    while (this.#waiting.length > 0 && this.#unanswered.size < maxPendingMessages) {
+      const pending = this.#waiting.shift() as Pending;
+      // Time spent behind messages that were being stored does not count.
+      pending.deadline = Math.max(pending.deadline, this.#lastStoredAt + sendTimeoutMs);
+      this.#unanswered.add(pending);
+      this.#batches.offer(pending);
+      this.#timer ??= setTimeout(() => this.#expire(), Math.max(0, pending.deadline - performance.now()));
+    }
+  }
+
+  #send(messages: readonly Pending[]): void {
+    const { session } = this.#connection;
+    const unsent = messages.filter((pending) => pending.sentOn !== session && this.#unanswered.has(pending));
+    if (!session || unsent.length === 0) return;
+    for (const pending of unsent) pending.sentOn = session;
+    session.send(unsent);
+  }
+
+  #answered(pending: Pending): void {
+    if (!this.#unanswered.delete(pending)) return;
+    if (this.#unanswered.size === 0) {
+      clearTimeout(this.#timer);
+      this.#timer = undefined;
+    }
+    this.#admit();
+    for (const flush of this.#flushes) {
+      if (pending.number >= flush.before || --flush.left > 0) continue;
+      this.#flushes.delete(flush);
+      flush.resolve();
+    }
+  }
+
+  #expire(): void {
+    const now = performance.now();
+    const text = `The broker did not confirm the message within sendTimeoutMs (${this.#limits.sendTimeoutMs})`;
+    const error = new MillraceError('TIMEOUT', `${text}. It may or may not be stored`);
+    for (const pending of this.#unanswered) {
+      if (pending.deadline > now) {
+        clearTimeout(this.#timer);
+        this.#timer = setTimeout(() => this.#expire(), pending.deadline - now);
+        return;
+      }
+      pending.refused(error);
+    }
+  }
+
+  #refuseAll(error: MillraceError): void {
+    // Each refusal admits one that waited, which this loop then reaches.
+    for (const pending of this.#unanswered) pending.refused(error);
+  }
+}
