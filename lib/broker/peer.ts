@@ -1,0 +1,123 @@
+// One client's socket: its deadlines, back-pressure and injected stalls.
+// - `ended` is called once, as soon as the broker is done with the client, and no frame is passed on after it.
+// - What is buffered for a client that does not read is bounded: deliveries stop first, then reading.
+import type { Duplex } from 'node:stream';
+import type { WebSocket } from 'ws';
+import { encodeFrame } from '../protocols/native/frames/codec.js';
+import { encodeFault } from '../protocols/native/frames/faults.js';
+import type { MillraceError } from '../support/errors.js';
+import { KeepAlive } from '../support/keep-alive.js';
+import type { Timer } from '../support/promises.js';
+import {
+  ANSWER_BUFFER_BYTES,
+  DELIVERY_BUFFER_BYTES,
+  MAX_HANDSHAKE_BYTES,
+  MAX_KEEP_ALIVE_MS,
+  MIN_KEEP_ALIVE_MS,
+} from './limits.js';
+
+export interface PeerEvents {
+  frame(bytes: Uint8Array): void;
+  /** The client has read all that it was sent. */
+  drained(): void;
+  ended(): void;
+}
+
+/** How long a dismissed client has to read why. */
+const FAREWELL_MS = 1000;
+const POLICY_VIOLATION = 1008;
+
+export class Peer {
+  readonly #socket: WebSocket;
+  readonly #stream: Duplex;
+  #events: PeerEvents | undefined;
+  #deadline: Timer | undefined;
+  #keepAlive: KeepAlive | undefined;
+  #untrustedBytes = 0;
+  #isStalled = false;
+
+  /** The client is dropped unless `ready` is called within `handshakeMs`. */
+  constructor(socket: WebSocket, stream: Duplex, handshakeMs: number) {
+    this.#socket = socket;
+    this.#stream = stream;
+    this.#deadline = setTimeout(() => this.drop(), handshakeMs);
+    socket.on('message', (data) => this.#events?.frame(data as Buffer));
+    // The client broke WebSocket's rules, and `ws` is telling it so in a closing frame.
+    socket.on('error', () => this.#end());
+    socket.on('close', () => this.drop());
+    stream.on('data', (chunk: Buffer) => this.#heard(chunk.length));
+    stream.on('drain', () => {
+      this.#regulateReading();
+      this.#events?.drained();
+    });
+  }
+
+  get isCongested(): boolean {
+    return this.#stream.writableNeedDrain && this.#stream.writableLength > DELIVERY_BUFFER_BYTES;
+  }
+
+  listen(events: PeerEvents): void {
+    this.#events = events;
+  }
+
+  /** The client's token was good. From now on it may send large frames, and must not fall silent. */
+  trust(keepAliveMs: number): void {
+    this.#keepAlive = new KeepAlive(
+      Math.min(Math.max(keepAliveMs, MIN_KEEP_ALIVE_MS), MAX_KEEP_ALIVE_MS),
+      () => this.#socket.ping(),
+      () => this.drop(),
+    );
+  }
+
+  ready(): void {
+    clearTimeout(this.#deadline);
+  }
+
+  send(frame: Uint8Array): void {
+    this.#socket.send(frame);
+  }
+
+  /** Tells the client why, and closes. */
+  dismiss(error: MillraceError): void {
+    this.send(encodeFrame(['error', 0, ...encodeFault(error)]));
+    this.#socket.close(POLICY_VIOLATION);
+    this.#end();
+  }
+
+  /** Ends the connection as a failing network would. */
+  drop(): void {
+    this.#end();
+    clearTimeout(this.#deadline);
+    this.#socket.terminate();
+  }
+
+  setStalled(isStalled: boolean): void {
+    if (isStalled === this.#isStalled) return;
+    this.#isStalled = isStalled;
+    if (isStalled) this.#stream.cork();
+    else this.#stream.uncork();
+    this.#regulateReading();
+  }
+
+  #heard(bytes: number): void {
+    if (this.#keepAlive) this.#keepAlive.heard();
+    else if ((this.#untrustedBytes += bytes) > MAX_HANDSHAKE_BYTES) this.drop();
+    this.#regulateReading();
+  }
+
+  #regulateReading(): void {
+    const mustWait = this.#isStalled || this.#stream.writableLength > ANSWER_BUFFER_BYTES;
+    if (mustWait) this.#socket.pause();
+    else if (this.#socket.isPaused) this.#socket.resume();
+  }
+
+  #end(): void {
+    const events = this.#events;
+    if (!events) return;
+    this.#events = undefined;
+    this.#keepAlive?.stop();
+    clearTimeout(this.#deadline);
+    this.#deadline = setTimeout(() => this.drop(), FAREWELL_MS);
+    events.ended();
+  }
+}

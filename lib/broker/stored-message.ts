@@ -1,0 +1,48 @@
+import { MESSAGE_OVERHEAD_BYTES } from './limits.js';
+
+/** A checked message of a `publish` frame. Its bytes are views of that frame. */
+export interface Published {
+  readonly payload: Uint8Array;
+  readonly key: Uint8Array | undefined;
+  readonly properties: Uint8Array | undefined;
+  readonly eventTime: number | undefined;
+}
+
+export function costOf({ payload, key, properties }: Published): number {
+  return MESSAGE_OVERHEAD_BYTES + payload.length + (key?.length ?? 0) + (properties?.length ?? 0);
+}
+
+export class StoredMessage {
+  readonly topic: string;
+  readonly sequence: number;
+  readonly publishTime: number;
+  readonly eventTime: number | undefined;
+  readonly keySize: number | undefined;
+  readonly payloadSize: number;
+  /** Key, properties and payload back to back, as they are delivered. A copy, so that the frame can go. */
+  readonly bytes: Uint8Array;
+  /** Its neighbours in its topic. */
+  older: StoredMessage | undefined;
+  newer: StoredMessage | undefined;
+  /** How many subscriptions and pins keep it from eviction. */
+  holds = 0;
+  isListedAsSpare = false;
+
+  constructor(topic: string, sequence: number, publishTime: number, published: Published) {
+    const { payload, key, properties } = published;
+    this.topic = topic;
+    this.sequence = sequence;
+    this.publishTime = publishTime;
+    this.eventTime = published.eventTime;
+    this.keySize = key?.length;
+    this.payloadSize = payload.length;
+    this.bytes = Buffer.allocUnsafe(costOf(published) - MESSAGE_OVERHEAD_BYTES);
+    if (key) this.bytes.set(key);
+    if (properties) this.bytes.set(properties, key?.length);
+    this.bytes.set(payload, this.bytes.length - payload.length);
+  }
+
+  get cost(): number {
+    return MESSAGE_OVERHEAD_BYTES + this.bytes.length;
+  }
+}

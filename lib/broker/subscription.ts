@@ -1,0 +1,192 @@
+// What one subscription still needs of one topic, and who may have it next.
+// - A message of the backlog is in exactly one place: the queue (or the key router), a nack's delay, or a member.
+// - The subscription holds each of them against eviction, once.
+// - Whatever comes back is delivered again in publish order, so ahead of newer messages.
+import { MillraceError } from '../support/errors.js';
+import type { Timer } from '../support/promises.js';
+import type { Dispatcher } from './dispatcher.js';
+import { KeyRouter } from './key-router.js';
+import type { Member } from './member.js';
+import type { MessageLog } from './message-log.js';
+import { MessageQueue } from './message-queue.js';
+import type { Retention } from './retention.js';
+import type { StoredMessage } from './stored-message.js';
+
+export const SUBSCRIPTION_TYPES = ['Shared', 'Exclusive', 'Failover', 'KeyShared'] as const;
+export type SubscriptionType = (typeof SUBSCRIPTION_TYPES)[number];
+
+/** What the broker knows of one subscription to one topic. */
+export interface SubscriptionStats {
+  /** Messages that the subscription has not acked, whether delivered or not. */
+  backlog: number;
+  /** Those of them that are with a consumer now. */
+  unacked: number;
+  /** Consumers attached. */
+  consumers: number;
+}
+
+/** Kept only for a message that has come back or been on trial. */
+export interface History {
+  redeliveries: number;
+  followsLostConnection: boolean;
+  /** Trials in a row that began and never ended. */
+  strikes: number;
+}
+
+export class Subscription {
+  readonly #log: MessageLog;
+  readonly #retention: Retention;
+  readonly #dispatcher: Dispatcher;
+  readonly #queue = new MessageQueue();
+  readonly #delayed = new Map<StoredMessage, Timer>();
+  readonly #histories = new Map<StoredMessage, History>();
+  /** In the order of their coming. The first is the active one of a Failover subscription. */
+  #members: readonly Member[] = [];
+  #type: SubscriptionType = 'Shared';
+  #router: KeyRouter | undefined;
+  #backlog = 0;
+  #unacked = 0;
+
+  constructor(log: MessageLog, retention: Retention, dispatcher: Dispatcher) {
+    this.#log = log;
+    this.#retention = retention;
+    this.#dispatcher = dispatcher;
+  }
+
+  get members(): readonly Member[] {
+    return this.#members;
+  }
+
+  stats(): SubscriptionStats {
+    return { backlog: this.#backlog, unacked: this.#unacked, consumers: this.#members.length };
+  }
+
+  /** Throws SUBSCRIPTION_BUSY unless a consumer of this type may join. */
+  checkVacancy(type: SubscriptionType): void {
+    if (this.#members.length === 0 || (type === this.#type && type !== 'Exclusive')) return;
+    const advice = type === this.#type ? 'Close it' : `Use subscriptionType '${this.#type}'`;
+    throw new MillraceError(
+      'SUBSCRIPTION_BUSY',
+      `The subscription is in use by a consumer of type ${this.#type}. ${advice}, or choose another subscription`,
+    );
+  }
+
+  join(member: Member, type: SubscriptionType): void {
+    this.#type = type;
+    if (type === 'KeyShared') this.#router ??= new KeyRouter(this.#queue);
+    this.#members = [...this.#members, member];
+    this.reassign();
+  }
+
+  /** The member must have given back its messages. */
+  part(member: Member): void {
+    this.#members = this.#members.filter((other) => other !== member);
+    this.reassign();
+    if (this.#members.length === 0) this.#router = undefined;
+    this.#members[0]?.membersChanged();
+  }
+
+  /** A member came, stopped or went. */
+  reassign(): void {
+    this.#router?.setMembers(this.#members);
+    this.#wake();
+  }
+
+  add(message: StoredMessage): void {
+    this.#retention.hold(message);
+    this.#backlog++;
+    this.#enqueue(message);
+  }
+
+  /** Makes the backlog all that the topic has from this sequence on. No member may have a message. */
+  moveTo(start: number): void {
+    this.#router?.unroute();
+    for (const message of this.#queue.takeAll()) this.#retention.release(message);
+    for (const [message, timer] of this.#delayed) {
+      clearTimeout(timer);
+      this.#retention.release(message);
+    }
+    this.#delayed.clear();
+    this.#histories.clear();
+    this.#backlog = 0;
+    this.#log.forEachFrom(start, (message) => this.add(message));
+  }
+
+  /** The message that this member would get next. */
+  peek(member: Member): StoredMessage | undefined {
+    if (this.#router) return this.#router.peek(member);
+    return this.#type === 'Shared' || this.#members[0] === member ? this.#queue.peek() : undefined;
+  }
+
+  /** Hands the member the message that `peek` just gave. */
+  take(member: Member, message: StoredMessage): Readonly<History> | undefined {
+    if (this.#router) this.#router.take(member, message);
+    else this.#queue.shift();
+    this.#unacked++;
+    return this.#histories.size === 0 ? undefined : this.#histories.get(message);
+  }
+
+  ack(message: StoredMessage): void {
+    this.#settled(message);
+    this.#backlog--;
+    if (this.#histories.size > 0) this.#histories.delete(message);
+    this.#retention.release(message);
+  }
+
+  nack(message: StoredMessage, delayMs: number): void {
+    this.#settled(message);
+    const history = this.historyOf(message);
+    history.redeliveries++;
+    history.followsLostConnection = false;
+    history.strikes = 0;
+    if (delayMs === 0) {
+      this.#enqueue(message);
+      return;
+    }
+    const requeue = (): void => {
+      this.#delayed.delete(message);
+      this.#enqueue(message);
+    };
+    this.#delayed.set(message, setTimeout(requeue, delayMs));
+  }
+
+  /** Takes back a message that its member left cleanly, which is no failed delivery. */
+  handBack(message: StoredMessage): void {
+    this.#settled(message);
+    const history = this.#histories.get(message);
+    if (history) history.followsLostConnection = false;
+    this.#enqueue(message);
+  }
+
+  /** Takes back a message whose member's connection was lost. */
+  recover(message: StoredMessage): void {
+    this.#settled(message);
+    const history = this.historyOf(message);
+    history.redeliveries++;
+    history.followsLostConnection = true;
+    this.#enqueue(message);
+  }
+
+  historyOf(message: StoredMessage): History {
+    let history = this.#histories.get(message);
+    if (!history) {
+      history = { redeliveries: 0, followsLostConnection: false, strikes: 0 };
+      this.#histories.set(message, history);
+    }
+    return history;
+  }
+
+  #settled(message: StoredMessage): void {
+    this.#unacked--;
+    if (this.#router?.settled(message)) this.#wake();
+  }
+
+  #enqueue(message: StoredMessage): void {
+    this.#queue.push(message);
+    this.#wake();
+  }
+
+  #wake(): void {
+    this.#dispatcher.wake(this.#members);
+  }
+}

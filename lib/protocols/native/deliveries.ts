@@ -1,0 +1,135 @@
+import { platform } from '#platform';
+import type { Delivery } from '../../protocol/consuming.js';
+import {
+  EVENT_TIME,
+  FLAGS,
+  HAS_KEY,
+  KEY_SIZE,
+  PAYLOAD_SIZE,
+  PROPERTIES_SIZE,
+  PUBLISH_TIME,
+  REDELIVERY_COUNT,
+  ROW_BYTES,
+  SEQUENCE,
+  TOPIC,
+} from './frames/columns.js';
+import { asBytes, asCount, malformed } from './frames/fields.js';
+import { MAX_BATCH_MESSAGES } from './frames/limits.js';
+import { decodeProperties } from './frames/properties.js';
+
+/** What the deliveries of one frame share. */
+interface Batch {
+  readonly brokerId: string;
+  readonly topics: readonly string[];
+  readonly firstNumber: number;
+  readonly rows: number;
+  readonly table: DataView;
+  /** Each message's key, properties and payload, back to back. */
+  readonly blob: Uint8Array;
+  /** The blob's own fields, which are slow to read from it. */
+  readonly buffer: ArrayBufferLike;
+  readonly byteOffset: number;
+}
+
+/** A row of a `deliver` frame. It is all that a message costs until a field is read. */
+export class NativeDelivery implements Delivery {
+  readonly size: number;
+  readonly #batch: Batch;
+  readonly #row: number;
+  readonly #payloadStart: number;
+
+  constructor(batch: Batch, row: number, payloadStart: number, size: number) {
+    this.size = size;
+    this.#batch = batch;
+    this.#row = row;
+    this.#payloadStart = payloadStart;
+  }
+
+  /** Its place among the deliveries of its connection, which is how it is settled. */
+  number(): number {
+    return this.#batch.firstNumber + this.#row;
+  }
+
+  sequence(): number {
+    return this.#float(SEQUENCE);
+  }
+
+  hasFlag(flag: number): boolean {
+    const { table, rows } = this.#batch;
+    return (table.getUint8(FLAGS * rows + this.#row) & flag) !== 0;
+  }
+
+  id(): string {
+    return `${this.#batch.brokerId}-${this.sequence()}`;
+  }
+
+  topic(): string {
+    const { topics, table, rows } = this.#batch;
+    return topics[table.getUint16(TOPIC * rows + 2 * this.#row, true)] as string;
+  }
+
+  key(): string | undefined {
+    if (!this.hasFlag(HAS_KEY)) return undefined;
+    const end = this.#payloadStart - this.#uint(PROPERTIES_SIZE);
+    return platform.decodeText(this.#batch.blob, end - this.#uint(KEY_SIZE), end);
+  }
+
+  data(): Uint8Array {
+    return platform.view(this.#batch.buffer, this.#batch.byteOffset + this.#payloadStart, this.size);
+  }
+
+  properties(): Record<string, string> {
+    const end = this.#payloadStart;
+    return decodeProperties(this.#batch.blob, end - this.#uint(PROPERTIES_SIZE), end);
+  }
+
+  publishTime(): number {
+    return this.#float(PUBLISH_TIME);
+  }
+
+  eventTime(): number | undefined {
+    const time = this.#float(EVENT_TIME);
+    return Number.isNaN(time) ? undefined : time;
+  }
+
+  redeliveryCount(): number {
+    return this.#uint(REDELIVERY_COUNT);
+  }
+
+  #float(column: number): number {
+    return this.#batch.table.getFloat64(column * this.#batch.rows + 8 * this.#row, true);
+  }
+
+  #uint(column: number): number {
+    return this.#batch.table.getUint32(column * this.#batch.rows + 4 * this.#row, true);
+  }
+}
+
+/** Checks a `deliver` frame so that no later read of a field can fail. Gives at least one delivery. */
+export function readDeliveries(
+  frame: readonly unknown[],
+  brokerId: string,
+  topics: readonly string[],
+  firstNumber: number,
+): NativeDelivery[] {
+  const rows = asCount(frame[1], 'row count', MAX_BATCH_MESSAGES);
+  const columns = asBytes(frame[2], 'table');
+  const blob = asBytes(frame[3], 'blob');
+  if (rows === 0 || columns.length < rows * ROW_BYTES) throw malformed('table');
+  const table = new DataView(columns.buffer, columns.byteOffset, columns.length);
+  const { buffer, byteOffset } = blob;
+  const batch = { brokerId, topics, firstNumber, rows, table, blob, buffer, byteOffset };
+
+  const deliveries = new Array<NativeDelivery>(rows);
+  let at = 0;
+  for (let row = 0; row < rows; row++) {
+    if (table.getUint16(TOPIC * rows + 2 * row, true) >= topics.length) throw malformed('topic index');
+    at += table.getUint32(KEY_SIZE * rows + 4 * row, true);
+    at += table.getUint32(PROPERTIES_SIZE * rows + 4 * row, true);
+    const size = table.getUint32(PAYLOAD_SIZE * rows + 4 * row, true);
+    deliveries[row] = new NativeDelivery(batch, row, at, size);
+    at += size;
+  }
+  if (at !== blob.length) throw malformed('blob');
+  return deliveries;
+}

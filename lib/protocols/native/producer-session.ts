@@ -1,0 +1,64 @@
+import { platform } from '#platform';
+import type { Link } from '../../protocol/link.js';
+import type { Outgoing, ProducerSession, PublicationSpec } from '../../protocol/publishing.js';
+import { incurable, type MillraceError } from '../../support/errors.js';
+import { type BrokerInfo, Channel } from './channel.js';
+import { decodeFault } from './frames/faults.js';
+import { asCount, asList, malformed } from './frames/fields.js';
+import { findOversize, MAX_BATCH_BYTES, MAX_BATCH_MESSAGES } from './frames/limits.js';
+import { encodeProperties } from './frames/properties.js';
+
+export async function openProducer(
+  link: Link,
+  { topic, retained }: PublicationSpec,
+): Promise<ProducerSession> {
+  const channel = new Channel(link);
+  const broker = await channel.handshake();
+  await channel.request('produce', [topic, retained]);
+  return { send: (messages) => send(channel, broker, messages) };
+}
+
+function send(channel: Channel, broker: BrokerInfo, messages: readonly Outgoing[]): void {
+  let batch: Outgoing[] = [];
+  let rows: unknown[] = [];
+  let batchBytes = 0;
+  for (const message of messages) {
+    const { data, eventTime } = message;
+    const entries = Object.entries(message.properties ?? {});
+    const key = message.key === undefined ? undefined : platform.encodeText(message.key);
+    const properties = entries.length === 0 ? undefined : encodeProperties(entries);
+    const metadataBytes = (key?.length ?? 0) + (properties?.length ?? 0);
+    const textBytes = metadataBytes - 2 * entries.length;
+    // Refused here because its frame could be so large that the broker would drop the connection.
+    const oversize = findOversize(data.length, textBytes, entries.length, broker.maxMessageBytes);
+    if (oversize) {
+      message.refused(incurable(oversize));
+      continue;
+    }
+    const bytes = metadataBytes + data.length;
+    if (batch.length === MAX_BATCH_MESSAGES || (batch.length > 0 && batchBytes + bytes > MAX_BATCH_BYTES)) {
+      publish(channel, broker, batch, rows);
+      [batch, rows, batchBytes] = [[], [], 0];
+    }
+    batch.push(message);
+    rows.push([data, key, properties, eventTime]);
+    batchBytes += bytes;
+  }
+  if (batch.length > 0) publish(channel, broker, batch, rows);
+}
+
+function publish(channel: Channel, { brokerId }: BrokerInfo, batch: Outgoing[], rows: unknown[]): void {
+  const answer = ([results]: unknown[]): void => {
+    const outcomes = asList(results, 'results').map((result) =>
+      Array.isArray(result) ? decodeFault(result) : `${brokerId}-${asCount(result, 'sequence')}`,
+    );
+    if (outcomes.length !== batch.length) throw malformed('results');
+    outcomes.forEach((outcome, index) => {
+      if (typeof outcome === 'string') batch[index]?.stored(outcome);
+      else batch[index]?.refused(outcome);
+    });
+  };
+  channel.request('publish', [rows], answer).catch((error: unknown) => {
+    for (const message of batch) message.refused(error as MillraceError);
+  });
+}
