@@ -11,11 +11,11 @@ export function iterateMessages(pulls: PullDispatcher): AsyncIterableIterator<Me
   const pull = { maxMessages: 1, maxBytes: Infinity, timeoutMs: Infinity, signal };
   let returned = false;
   return {
-    async next() {
+    async next(): Promise<IteratorResult<Message<unknown>>> {
       if (returned) return DONE;
       try {
-        const value = pulls.takeNow() ?? ((await pulls.wait(pull))[0] as Message<unknown>);
-        return { done: false, value };
+        const value = pulls.takeNow() ?? (await pulls.wait(pull))[0];
+        return value ? { done: false, value } : DONE;
       } catch (error) {
         // A pull fails only because the iterator or the consumer has ended.
         const fatal = signal.aborted

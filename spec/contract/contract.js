@@ -1,0 +1,24 @@
+// What the public API promises on every broker. Each broker's file runs this with its harness.
+import { describeConsuming } from './consuming.js';
+import { describeDeadLetters } from './dead-letters.js';
+import { describePublishing } from './publishing.js';
+import { describeRecovery } from './recovery.js';
+import { describeSettling } from './settling.js';
+import { describeSubscriptions } from './subscriptions.js';
+
+export function describeContract(harness) {
+  describe(`the contract on ${harness.name}`, () => {
+    before(function () {
+      this.timeout(20 * 60_000);
+      return harness.start();
+    });
+    after(() => harness.stop());
+
+    describeConsuming(harness);
+    describeSettling(harness);
+    describeDeadLetters(harness);
+    describeSubscriptions(harness);
+    describeRecovery(harness);
+    describePublishing(harness);
+  });
+}

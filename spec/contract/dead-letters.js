@@ -1,0 +1,75 @@
+import { expect } from 'chai';
+import { Schema } from '../../lib/index.js';
+import { record } from '../support/clients.js';
+import { openStage, pull } from '../support/stage.js';
+import { failsWith, until } from '../support/waiting.js';
+
+export function describeDeadLetters(harness) {
+  describe('dead letters', () => {
+    let stage;
+    beforeEach(() => (stage = openStage(harness)));
+    const firstDeadLetter = async (topic = `${stage.topic}-work-DLQ`) =>
+      (await pull(await stage.subscribe({ topic, subscription: 'audit' }), 1))[0];
+
+    it('keeps a whole copy of a message whose attempts ran out, for a subscriber that comes later', async () => {
+      const consumer = await stage.subscribe({
+        retry: { maxAttempts: 3, minDelayMs: 1 },
+        deadLetter: {},
+        listener() {
+          throw new Error('no such customer:\r\nЖанна');
+        },
+      });
+      const failures = record(consumer, 'listenerError');
+      const bytes = Buffer.from([0, 255, 13, 10]);
+      const options = { key: 'k 1', properties: { source: 'web' }, eventTime: 1_700_000_000_000 };
+      const id = await (await stage.producer()).send(bytes, options);
+      await until(() => consumer.stats().deadLettered === 1);
+      await stage.backlogReaches(0);
+      expect(failures).to.have.length(3);
+
+      const copy = await firstDeadLetter();
+      expect(copy).to.deep.include({ data: bytes, key: 'k 1', eventTime: options.eventTime });
+      expect(copy.properties).to.include({ source: 'web', REAL_SUBSCRIPTION: 'work', ORIGIN_MESSAGE_ID: id });
+      expect(copy.properties.REAL_TOPIC.split('/').at(-1)).to.equal(stage.topic);
+      expect(copy.properties.DEAD_LETTER_REASON).to.include('no such customer: Жанна');
+    });
+
+    it('takes a message that is nacked at maxRedeliverCount', async () => {
+      const counts = [];
+      const consumer = await stage.subscribe({
+        deadLetter: { topic: `${stage.topic}-x`, maxRedeliverCount: 2 },
+        listener(message) {
+          counts.push(message.redeliveryCount);
+          message.nack({ delayMs: 1 });
+        },
+      });
+      await stage.publish(['stubborn']);
+      await until(() => consumer.stats().deadLettered === 1);
+      expect(counts).to.deep.equal([0, 1, 2]);
+      expect((await firstDeadLetter(`${stage.topic}-x`)).text()).to.equal('stubborn');
+      await stage.backlogReaches(0);
+    });
+
+    it('takes a message that the schema refuses, which the listener never sees', async () => {
+      const seen = [];
+      await stage.subscribe({
+        schema: Schema.json(),
+        deadLetter: {},
+        listener: ({ value }) => void seen.push(value),
+      });
+      await stage.publish(['1', '{oops', '2']);
+      await until(() => seen.length === 2);
+      await stage.backlogReaches(0);
+      expect(seen).to.deep.equal([1, 2]);
+      expect((await firstDeadLetter()).text()).to.equal('{oops');
+    });
+
+    it('refuses a consumer that would receive its own dead letters', async () => {
+      await failsWith(
+        stage.subscribe({ deadLetter: { topic: stage.topic } }),
+        'INVALID_OPTION',
+        'deadLetter.topic',
+      );
+    });
+  });
+}

@@ -1,0 +1,4 @@
+import { embeddedHarness } from '../brokers/embedded-harness.js';
+import { describeContract } from './contract.js';
+
+describeContract(embeddedHarness());
