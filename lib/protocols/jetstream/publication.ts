@@ -1,0 +1,126 @@
+// Publishing, with a receipt for each message. When a stream has no leader, or a message gets no receipt, the
+// link is ended, so that the core sends all that is unanswered again and in order.
+import { platform } from '#platform';
+import type { Link } from '../../protocol/link.js';
+import type { Outgoing, ProducerSession, Publication, PublicationSpec } from '../../protocol/publishing.js';
+import { incurable, MillraceError } from '../../support/errors.js';
+import { limitExceeded } from '../../support/limits.js';
+import { show } from '../../support/options.js';
+import { type ApiError, describeRefusal, readAnswer } from './api.js';
+import { messageId } from './delivery.js';
+import { writeHeaders } from './headers.js';
+import { checkSubject } from './names.js';
+import { NatsSocket, type Reply } from './nats-socket.js';
+import { type Settings, streamOf } from './streams.js';
+
+interface Receipt {
+  readonly stream?: string;
+  readonly seq?: number;
+  readonly error?: ApiError;
+}
+
+/** The message, or its headers, are larger than the stream takes. */
+const TOO_LARGE_CODES = [10054, 10097];
+const CRLF = platform.encodeText('\r\n');
+
+export function publication({ topic, retained }: PublicationSpec, settings: Settings): Publication {
+  checkSubject(topic, retained ? 'deadLetter.topic' : 'topic', false);
+  return {
+    async open(link: Link) {
+      const socket = await NatsSocket.open(link, settings.auth);
+      // Dead letters get a stream of their own: the one that is named is for the topic they come from.
+      const { config } = await streamOf(
+        socket,
+        topic,
+        retained ? { ...settings, stream: undefined } : settings,
+      );
+      if (retained && config.retention === 'interest') {
+        throw new MillraceError(
+          'UNSUPPORTED',
+          `The stream ${config.name} has interest retention, so it may not keep dead letters. Choose a deadLetter.topic in another`,
+        );
+      }
+      return new Publisher(socket, topic, settings.keyHeader);
+    },
+  };
+}
+
+class Publisher implements ProducerSession {
+  readonly #socket: NatsSocket;
+  readonly #topic: string;
+  readonly #keyHeader: string;
+  /** In the order sent. */
+  readonly #unanswered = new Set<Outgoing>();
+  #isWatching = false;
+
+  constructor(socket: NatsSocket, topic: string, keyHeader: string) {
+    this.#socket = socket;
+    this.#topic = topic;
+    this.#keyHeader = keyHeader;
+  }
+
+  send(messages: readonly Outgoing[]): void {
+    // These wait for the next link, where they cannot be stored without a receipt.
+    if (this.#socket.isLameDuck) return;
+    for (const message of messages) this.#write(message);
+    this.#socket.outbox.flush();
+    if (!this.#isWatching) this.#watch();
+  }
+
+  #write(message: Outgoing): void {
+    const { outbox, maxPayload } = this.#socket;
+    const headers = platform.encodeText(writeHeaders(message, this.#keyHeader));
+    const size = headers.length + message.data.length;
+    if (size > maxPayload) {
+      // The server would drop the connection.
+      message.refused(incurable(limitExceeded("The message's size, with headers,", size, maxPayload)));
+      return;
+    }
+    this.#unanswered.add(message);
+    const replyTo = this.#socket.expectReply(this.#topic, {
+      resolve: (reply) => this.#answered(message, reply),
+      reject: (error) => {
+        this.#unanswered.delete(message);
+        message.refused(error);
+      },
+    });
+    const target = `PUB ${this.#topic} ${replyTo}`;
+    outbox.writeText(
+      headers.length > 0 ? `H${target} ${headers.length} ${size}\r\n` : `${target} ${size}\r\n`,
+    );
+    outbox.write(headers);
+    outbox.write(message.data);
+    outbox.write(CRLF);
+  }
+
+  #answered(message: Outgoing, reply: Reply): void {
+    if (reply.status) throw this.#unconfirmed('CONNECTION_FAILED');
+    const { stream, seq, error }: Receipt = readAnswer(reply);
+    if (error) {
+      const refusal = describeRefusal('the message', error);
+      if (refusal.code === 'CONNECTION_FAILED') throw refusal;
+      message.refused(TOO_LARGE_CODES.includes(error.err_code) ? incurable(refusal) : refusal);
+    } else if (stream && seq) {
+      message.stored(messageId(stream, seq));
+    } else {
+      message.refused(this.#unconfirmed('PROTOCOL_ERROR'));
+    }
+    this.#unanswered.delete(message);
+  }
+
+  #watch(): void {
+    const [oldest] = this.#unanswered;
+    const { link } = this.#socket;
+    this.#isWatching = oldest !== undefined;
+    if (!oldest) return;
+    link.after(link.timeoutMs, () => {
+      if (this.#unanswered.has(oldest)) throw this.#unconfirmed('TIMEOUT');
+      this.#watch();
+    });
+  }
+
+  #unconfirmed(code: 'CONNECTION_FAILED' | 'PROTOCOL_ERROR' | 'TIMEOUT'): MillraceError {
+    const causes = 'The stream may be gone or have no leader, or a plain subscriber may have answered';
+    return new MillraceError(code, `No stream confirmed a message to ${show(this.#topic)}. ${causes}`);
+  }
+}

@@ -1,0 +1,154 @@
+// Real nats-server processes on loopback, with JetStream on file storage in a temporary directory.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { natsBinary } from './nats-releases.js';
+
+const START_TIMEOUT_MS = 30_000;
+
+// The shell prints the server's process id. Its watcher kills the server once our end of the pipe closes,
+// which happens however this process ends, `kill -9` included.
+const GUARDED = `exec 3<&0
+"$0" -c "$1" & server=$!
+echo $server
+(read -r _ <&3; kill -9 $server) >/dev/null 2>&1 & watcher=$!
+wait $server
+kill $watcher`;
+
+const directories = new Set();
+process.on('exit', () => directories.forEach(remove));
+
+function remove(directory) {
+  directories.delete(directory);
+  rmSync(directory, { recursive: true, force: true, maxRetries: 5 });
+}
+
+async function freePorts(count) {
+  const servers = Array.from({ length: count }, () => createServer().listen(0, '127.0.0.1'));
+  await Promise.all(servers.map((server) => once(server, 'listening')));
+  const ports = servers.map((server) => server.address().port);
+  await Promise.all(servers.map((server) => once(server.close(), 'close')));
+  return ports;
+}
+
+class NatsServer {
+  #binary;
+  #directory;
+  #configure;
+  #port = -1;
+  #exited = Promise.resolve();
+  /** The server's process id, while it runs. */
+  pid;
+  /** The end of what the server has logged since it last started. */
+  log = '';
+
+  constructor(release, { name = 'nats', jetstream = true, tls, config = '', websocket = '' }) {
+    this.name = name;
+    this.#binary = natsBinary(release);
+    this.#directory = mkdtempSync(join(tmpdir(), 'millrace-nats-'));
+    directories.add(this.#directory);
+    this.#configure = () => `
+      server_name: ${name}
+      listen: "127.0.0.1:-1"
+      lame_duck_grace_period: 5s
+      lame_duck_duration: 30s
+      ${jetstream ? `jetstream { store_dir: ${JSON.stringify(this.#directory)} }` : ''}
+      websocket {
+        host: 127.0.0.1
+        port: ${this.#port}
+        ${tls ? `tls ${JSON.stringify(tls)}` : 'no_tls: true'}
+        ${websocket}
+      }
+      ${config}`;
+  }
+
+  /** Resolves once it takes connections. After `kill` it comes back with the same URL and storage. */
+  async start() {
+    const file = join(this.#directory, 'nats.conf');
+    writeFileSync(file, this.#configure());
+    const shell = spawn('sh', ['-c', GUARDED, this.#binary, file], { detached: true });
+    this.log = '';
+    this.#exited = once(shell, 'close').then(() => (this.pid = undefined));
+    this.pid = Number(await once(shell.stdout, 'data'));
+    let timer;
+    const isReady = await new Promise((resolve) => {
+      shell.stderr.on('data', (text) => {
+        this.log = (this.log + text).slice(-100_000);
+        if (this.log.includes('Server is ready')) resolve(true);
+      });
+      timer = setTimeout(resolve, START_TIMEOUT_MS, false);
+      void this.#exited.then(() => resolve(false));
+    });
+    clearTimeout(timer);
+    if (!isReady) {
+      await this.stop();
+      throw new Error(`nats-server did not start:\n${this.log}`);
+    }
+    [, this.url, this.#port] = /websocket clients on (wss?:\/\/127\.0\.0\.1:(\d+))/.exec(this.log);
+    return this;
+  }
+
+  /** Resolves once the process has gone. SIGINT is a clean shutdown. */
+  async kill(signal = 'SIGKILL') {
+    this.#signal(signal);
+    await this.#exited;
+  }
+
+  async restart(signal) {
+    await this.kill(signal);
+    await this.start();
+  }
+
+  /** The server tells its clients to go elsewhere, and starts closing them five seconds later. */
+  enterLameDuckMode() {
+    this.#signal('SIGUSR2');
+  }
+
+  /** Kills it and deletes its storage. */
+  async stop() {
+    await this.kill();
+    remove(this.#directory);
+  }
+
+  #signal(signal) {
+    try {
+      if (this.pid) process.kill(this.pid, signal);
+    } catch (error) {
+      if (error.code !== 'ESRCH') throw error;
+    }
+  }
+}
+
+/**
+ * Starts one server of a release, '2.9' or 'current'. `config` and `websocket` are extra lines for the
+ * configuration file and its websocket block, and `tls` holds that block's `cert_file`, `key_file` and the like.
+ */
+export async function startNats(release, options = {}) {
+  return new NatsServer(release, options).start();
+}
+
+/** Starts three servers, and resolves once they have elected a JetStream leader. */
+export async function startNatsCluster(release) {
+  const ports = await freePorts(3);
+  const routes = JSON.stringify(ports.map((port) => `nats://127.0.0.1:${port}`));
+  const servers = ports.map((port, index) => {
+    const config = `cluster { name: millrace, listen: "127.0.0.1:${port}", routes: ${routes} }`;
+    return new NatsServer(release, { name: `nats-${index}`, config });
+  });
+  const stop = () => Promise.all(servers.map((server) => server.stop()));
+  try {
+    for (const server of servers) await server.start();
+    const deadline = Date.now() + START_TIMEOUT_MS;
+    while (!servers.some(({ log }) => /JetStream cluster (new )?metadata leader/.test(log))) {
+      if (Date.now() > deadline) throw new Error(`The cluster elected no leader:\n${servers[0].log}`);
+      await new Promise((resolve) => setTimeout(resolve, 50));
+    }
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+  return { servers, urls: servers.map(({ url }) => url), stop };
+}

@@ -1,0 +1,232 @@
+import { expect } from 'chai';
+import { isIncurable } from '../../../lib/support/errors.js';
+import { range } from '../../support/waiting.js';
+import { ackSubject } from './operations.js';
+import { openSession, refusal } from './scripted-link.js';
+
+const batches = (link) => link.pulls.map(({ batch }) => batch);
+const ids = (received) => received.map(({ sequence }) => sequence);
+
+describe('pulling from JetStream', () => {
+  it('spends a grant on one pull, with an inbox of its own and whole nanoseconds', async () => {
+    const { link, session } = await openSession();
+    link.keepAliveMs = 1000;
+    link.deliver(link.pulls[0], [1, 2, 3, 4, 5]);
+    session.grant(5, 5);
+    const [first, second] = link.pulls;
+    expect(batches(link)).to.deep.equal([10, 5]);
+    expect(first.reply).not.to.equal(second.reply);
+    expect([second.expires, second.idle_heartbeat, second.max_bytes].every(Number.isInteger)).to.equal(true);
+    expect(second.idle_heartbeat).to.be.at.most(second.expires / 2);
+  });
+
+  it('takes a stored message that looks like a status for data', async () => {
+    const { link, received } = await openSession();
+    link.deliver(link.pulls[0], [1], { headers: 'NATS/1.0 409 Consumer Deleted\r\n\r\n' });
+    expect(ids(received)).to.deep.equal([1]);
+    expect(link.unsubscribed).to.deep.equal([]);
+  });
+
+  it('ends a filled pull, which gets no status, and has its bytes for the next', async () => {
+    const { link, session } = await openSession({ spec: { window: { messages: 2, bytes: 1000 } } });
+    link.deliver(link.pulls[0], [1, 2]);
+    session.grant(2, 0);
+    expect(link.unsubscribed).to.deep.equal([link.pulls[0].sid]);
+    expect(link.pulls[1]).to.include({ batch: 2, max_bytes: 998 });
+  });
+
+  it('ends a pull whose bytes are exactly spent, which gets no status either', async () => {
+    const { link } = await openSession({ spec: { window: { messages: 10, bytes: 1000 } } });
+    link.deliver(link.pulls[0], [1], { data: 'x'.repeat(1000 - 'orders'.length - ackSubject(1).length) });
+    expect(link.unsubscribed).to.deep.equal([link.pulls[0].sid]);
+  });
+
+  it('pulls again with what an expired pull had left', async () => {
+    const { link } = await openSession();
+    link.deliver(link.pulls[0], [1, 2, 3]);
+    link.status(link.pulls[0], '408 Request Timeout', 7);
+    expect(batches(link)).to.deep.equal([10, 7]);
+  });
+
+  it('keeps a pull open for the messages that its status overtook', async () => {
+    const { link, received } = await openSession();
+    link.status(link.pulls[0], '409 Message Size Exceeds MaxBytes', 8);
+    expect(link.unsubscribed).to.deep.equal([]);
+    link.deliver(link.pulls[0], [1, 2]);
+    expect(ids(received)).to.deep.equal([1, 2]);
+    expect(batches(link)).to.deep.equal([10, 8]);
+    expect(link.unsubscribed).to.deep.equal([link.pulls[0].sid]);
+  });
+
+  it('asks for a message that does not fit alone, with no byte limit, and then waits for credit', async () => {
+    const { link, received } = await openSession({ spec: { window: { messages: 10, bytes: 1000 } } });
+    link.status(link.pulls[0], '409 Message Size Exceeds MaxBytes', 10);
+    expect(link.pulls[1]).to.include({ batch: 1 }).and.not.have.property('max_bytes');
+    link.deliver(link.pulls[1], [1], { data: 'x'.repeat(5000) });
+    expect(received).to.have.length(1);
+    expect(link.pulls).to.have.length(2);
+  });
+
+  it('returns the credit of a pull that gets two ending statuses once', async () => {
+    const { link } = await openSession();
+    link.status(link.pulls[0], '409 Server Shutdown', 10);
+    link.status(link.pulls[0], '409 Leadership Change');
+    await link.pass(1000);
+    expect(batches(link)).to.deep.equal([10, 10]);
+    expect(link.warnings).to.deep.equal([]);
+  });
+
+  for (const status of ['409 Exceeded MaxWaiting', '400 Bad Request', '503', '599 Never Heard Of']) {
+    it(`backs off after ${status}, and warns once`, async () => {
+      const { link } = await openSession();
+      for (const at of range(3)) {
+        link.status(link.pulls[at], status);
+        expect(link.pulls).to.have.length(at + 1);
+        await link.pass(500);
+      }
+      expect(batches(link)).to.deep.equal([10, 10, 10, 10]);
+      expect(link.warnings).to.have.length(1);
+      expect(link.warnings[0].message).to.include(status);
+    });
+  }
+
+  it("stays within a durable's limits on pulls", async () => {
+    const { link } = await openSession({
+      consumer: { max_batch: 3, max_bytes: 5000, max_expires: 1e9, max_waiting: 2 },
+    });
+    expect(batches(link)).to.deep.equal([3, 3]);
+    expect(link.pulls[0].max_bytes).to.equal(5000);
+    expect(link.pulls[0].expires).to.be.at.most(1e9);
+  });
+
+  it('replaces a pull that misses its heartbeats, and no other', async () => {
+    const { link } = await openSession();
+    for (const ms of [5000, 5000, 5000, 5000]) {
+      await link.pass(ms);
+      link.status(link.pulls[0], '100 Idle Heartbeat');
+    }
+    expect(link.pulls).to.have.length(1);
+    await link.pass(15_000);
+    expect(batches(link)).to.deep.equal([10, 10]);
+    expect(link.warnings[0].message).to.include('unanswered');
+  });
+
+  it('keeps a silent pull whose messages were only held up', async () => {
+    const { link, received } = await openSession();
+    link.api['CONSUMER.INFO'] = () => (link.deliver(link.pulls[0], [1]), link.consumer);
+    await link.pass(15_000);
+    expect(ids(received)).to.deep.equal([1]);
+    expect(link.pulls).to.have.length(1);
+  });
+
+  it('waits out an election', async () => {
+    const { link } = await openSession();
+    link.api['CONSUMER.INFO'] = () => refusal(10008, 503);
+    link.status(link.pulls[0], '409 Leadership Change');
+    await link.pass(4000);
+    expect([link.pulls.length, link.warnings.length]).to.deep.equal([1, 1]);
+    link.api['CONSUMER.INFO'] = () => link.consumer;
+    await link.pass(500);
+    expect(batches(link)).to.deep.equal([10, 10]);
+    expect(link.failure).to.equal(undefined);
+  });
+
+  it('gives up for good on a deleted durable, but not at the first look', async () => {
+    const { link } = await openSession();
+    link.api['CONSUMER.INFO'] = () => refusal(10014);
+    link.status(link.pulls[0], '409 Consumer Deleted');
+    await link.pass(1000);
+    expect(link.failure).to.equal(undefined);
+    await link.pass(500);
+    expect([link.failure.code, isIncurable(link.failure)]).to.deep.equal(['TOPIC_NOT_FOUND', true]);
+  });
+
+  it('starts again from a new link when the durable was replaced', async () => {
+    const { link } = await openSession();
+    link.consumer.created = '2025-01-01T00:00:00Z';
+    link.status(link.pulls[0], '409 Consumer Deleted');
+    await link.pass(500);
+    expect([link.failure.code, isIncurable(link.failure)]).to.deep.equal(['CONNECTION_FAILED', false]);
+  });
+
+  it('passes on what came before a message that cannot be read, and says why the link ends', async () => {
+    const { link, received } = await openSession();
+    link.deliver(link.pulls[0], [1, 'x']);
+    expect(ids(received)).to.deep.equal([1]);
+    expect(link.failure.code).to.equal('PROTOCOL_ERROR');
+  });
+
+  it('pulls no more from a lame duck, and leaves it', async () => {
+    const { link, session } = await openSession();
+    link.say('INFO {"ldm":true}\r\n');
+    link.deliver(link.pulls[0], [1, 2, 3]);
+    session.grant(3, 3);
+    await link.pass(500);
+    expect(link.pulls).to.have.length(1);
+    expect(link.failure.message).to.include('lame-duck');
+  });
+
+  it('keeps a consumer that would expire alive while there is no credit', async () => {
+    const { link } = await openSession({ consumer: { inactive_threshold: 8e9 } });
+    await link.pass(2000);
+    expect(link.pulls).to.have.length(1);
+    link.deliver(
+      link.pulls[0],
+      range(10).map((at) => at + 1),
+    );
+    await link.pass(2000);
+    expect(link.pulls[1]).to.include({ max_bytes: 1, no_wait: true });
+  });
+
+  describe('for Failover', () => {
+    const failover = {
+      spec: { type: 'Failover' },
+      consumer: { priority_policy: 'pinned_client', priority_groups: ['g'], priority_timeout: 40e9 },
+    };
+    const pinned = (id) => ({ headers: `NATS/1.0\r\nNats-Pin-Id: stored\r\nNats-Pin-Id: ${id}\r\n\r\n` });
+
+    it('is active from its first message until the pin is lost', async () => {
+      const { link, session, sink } = await openSession(failover);
+      link.deliver(link.pulls[0], [1, 2], pinned('P'));
+      session.grant(2, 2);
+      expect(link.pulls.map(({ group, id }) => [group, id])).to.deep.equal([
+        ['g', undefined],
+        ['g', 'P'],
+      ]);
+      link.status(link.pulls[1], '423 Nats-Pin-Id mismatch');
+      expect(sink.active.args).to.deep.equal([[true], [false]]);
+    });
+
+    it('keeps no pull waiting while another is pinned', async () => {
+      const { link } = await openSession(failover);
+      link.consumer.priority_groups = [{ pinned_client_id: 'other' }];
+      link.status(link.pulls[0], '408 Request Timeout', 10);
+      await link.pass(60_000);
+      expect(link.pulls).to.have.length(1);
+      link.consumer.priority_groups = [{}];
+      await link.pass(500);
+      expect(link.pulls).to.have.length(2);
+    });
+
+    it('renews the pin with a full queue, and hears if it is gone', async () => {
+      const { link, sink } = await openSession(failover);
+      link.deliver(
+        link.pulls[0],
+        range(10).map((at) => at + 1),
+        pinned('P'),
+      );
+      await link.pass(10_000);
+      expect(link.pulls[1]).to.include({ id: 'P', max_bytes: 1 });
+      link.status(link.pulls[1], '423 Nats-Pin-Id mismatch');
+      await link.pass(0);
+      expect(sink.active.args).to.deep.equal([[true], [false]]);
+    });
+
+    it('hands back before it lets the pin go', async () => {
+      const { link, session, received } = await openSession(failover);
+      link.deliver(link.pulls[0], [1], pinned('P'));
+      await session.leave(received);
+      expect(link.published.slice(-2).map(({ body }) => body)).to.deep.equal(['-NAK', '{"group":"g"}']);
+    });
+  });
+});
