@@ -90,7 +90,8 @@ export function describeConsuming(harness) {
       await stage.publish(1000);
       await until(() => slow.stats().running === 1);
       const joiner = await stage.subscribe();
-      await pull(joiner, 949);
+      // Pulsar's WebSocket service prefetches as many again on a consumer's behalf.
+      await pull(joiner, harness.kind === 'pulsar' ? 899 : 949);
       expect(slow.stats().received).to.be.within(1, 51);
       blocked.open();
     });
