@@ -53,6 +53,8 @@ export interface ConsumerInfo {
   readonly config: ConsumerConfig;
   readonly delivered: { readonly stream_seq: number };
   readonly num_pending: number;
+  readonly num_ack_pending: number;
+  readonly num_waiting: number;
   readonly priority_groups?: { readonly pinned_client_id?: string }[];
 }
 

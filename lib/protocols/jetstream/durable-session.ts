@@ -4,10 +4,11 @@
 //   before the receipt.
 import type { DeliverySink, Nack, SubscriptionSpec, Trials } from '../../protocol/consuming.js';
 import { ACK, confirmAnswers, HAND_BACK, nack, notTaken, RENEW_LEASE, writeAnswers } from './answers.js';
-import { call, NANOS_PER_MS } from './api.js';
+import { call, findConsumer, NANOS_PER_MS } from './api.js';
 import type { StreamDelivery } from './delivery.js';
 import type { DurableFeed } from './durable.js';
 import type { NatsSocket } from './nats-socket.js';
+import { PIN_BID_MS } from './puller.js';
 import { Session } from './session.js';
 import { markerTrials } from './trials.js';
 
@@ -79,12 +80,16 @@ export class DurableSession extends Session {
   }
 
   async #handBack(feed: DurableFeed, deliveries: StreamDelivery[]): Promise<void> {
+    const { stream, info, pin } = feed;
+    if (pin && deliveries.length > 0 && (await findConsumer(this.socket, stream, info.name))?.num_waiting) {
+      // Until a rival's bid for the pin has expired, the server would shuffle these.
+      await new Promise<void>((resolve) => this.socket.link.after(PIN_BID_MS, resolve));
+    }
     // A renewal after this would keep them from the next consumer.
     feed.held.release(deliveries);
     const receipt = confirmAnswers(this.socket, deliveries, HAND_BACK);
     this.socket.outbox.flush();
     await receipt;
-    const { stream, info, pin } = feed;
     if (!pin) return;
     feed.pin = undefined;
     await call(this.socket, `CONSUMER.UNPIN.${stream}.${info.name}`, {

@@ -37,6 +37,9 @@ interface Pull {
   silentBeats: number;
 }
 
+/** How long a pull may wait to be given the pin. */
+export const PIN_BID_MS = 120;
+
 const MAX_OPEN_PULLS = 4;
 const BEATS_PER_PULL = 6;
 const MIN_BEAT_MS = 250;
@@ -128,14 +131,15 @@ export class Puller {
 
   /** A standby keeps no pull waiting: each would make the server shuffle the messages that are handed back. */
   get #isStandby(): boolean {
-    return this.#lacksPin && Boolean(this.feed.info.priority_groups?.[0]?.pinned_client_id);
+    const { priority_groups, num_pending, num_ack_pending } = this.feed.info;
+    return (
+      this.#lacksPin &&
+      (Boolean(priority_groups?.[0]?.pinned_client_id) || num_pending + num_ack_pending === 0)
+    );
   }
 
   get #beatMs(): number {
-    const longest = this.#lacksPin
-      ? MIN_BEAT_MS
-      : (this.feed.info.config.max_expires ?? Infinity) / NANOS_PER_MS;
-    return Math.min(Math.max(this.#socket.link.keepAliveMs / 3, MIN_BEAT_MS), longest);
+    return Math.max(this.#socket.link.keepAliveMs / 3, MIN_BEAT_MS);
   }
 
   get #subject(): string {
@@ -152,7 +156,8 @@ export class Puller {
 
   #open(batch: number, bytes: number, maxBytes: number | undefined): void {
     const { max_expires = Infinity } = this.feed.info.config;
-    const beat = Math.floor(Math.min(this.#beatMs * NANOS_PER_MS, max_expires / BEATS_PER_PULL));
+    const lifeMs = this.#lacksPin ? PIN_BID_MS : this.#beatMs * BEATS_PER_PULL;
+    const beat = Math.floor(Math.min(lifeMs * NANOS_PER_MS, max_expires) / BEATS_PER_PULL);
     const request = { batch, max_bytes: maxBytes, idle_heartbeat: beat, expires: beat * BEATS_PER_PULL };
     const pull: Pull = {
       sid: this.#socket.ask(this.#subject, this.#request(request), (message) => {
@@ -219,7 +224,6 @@ export class Puller {
       this.#poll();
     } else if (this.#lacksPin && !this.#pulls.has(pull)) {
       this.#poll();
-      void this.#inspect();
     }
   }
 

@@ -38,6 +38,7 @@ export class ScriptedLink {
       name: 'billing',
       created: CREATED,
       num_pending: 0,
+      num_ack_pending: 1,
       delivered: { stream_seq: 0 },
       config: { ack_policy: 'explicit', ack_wait: 30e9, filter_subject: 'orders', ...consumer },
     };

@@ -1,0 +1,104 @@
+import { expect } from 'chai';
+import { jetstream } from '../../../lib/protocols/jetstream/index.js';
+import { connectPeer } from '../../brokers/nats-peer.js';
+import { NATS_RELEASES } from '../../brokers/nats-releases.js';
+import { startNats, startNatsCluster } from '../../brokers/nats-server.js';
+import { afterSpec } from '../../support/cleanup.js';
+import { openClient, record } from '../../support/clients.js';
+import { range, until } from '../../support/waiting.js';
+
+const COUNT = 100_000;
+const PATIENT = { timeoutMs: 100_000, everyMs: 50 };
+
+/** A request may go unanswered while a server starts or a cluster elects. */
+const eventually = (ask) => until(() => ask().catch(() => false), PATIENT);
+
+async function openPeer(url) {
+  const peer = await connectPeer(url);
+  afterSpec(() => peer.close());
+  return peer;
+}
+
+/** What was lost in transit returns after its lease, so the durable has a short one. */
+async function prepare(peer, replicas, count) {
+  await eventually(() =>
+    peer.manager.streams.add({ name: 'ORDERS', subjects: ['orders'], num_replicas: replicas }),
+  );
+  const durable = { durable_name: 'work', ack_policy: 'explicit', max_ack_pending: -1, ack_wait: 3e9 };
+  await eventually(() => peer.manager.consumers.add('ORDERS', durable));
+  await peer.publish('orders', count);
+}
+
+/** Starts consuming, and calls `fault` from the listener once a third has been handled. */
+async function consume(url, count, fault) {
+  const handled = new Set();
+  let faulted;
+  const consumer = await openClient({ url, protocol: jetstream() }).subscribe({
+    topic: 'orders',
+    subscription: 'work',
+    listener(message) {
+      handled.add(Number(message.text()));
+      if (handled.size > count / 3) faulted ??= fault();
+    },
+  });
+  const warnings = record(consumer, 'warning');
+  return {
+    consumer,
+    warnings,
+    async finish(peer) {
+      await until(() => faulted?.then(() => true), PATIENT);
+      await until(() => handled.size === count, PATIENT);
+      await eventually(async () => (await peer.backlog('orders', 'work')) === 0);
+      expect(range(count).every((number) => handled.has(number))).to.equal(true);
+      expect(consumer.stats().lostAcks).to.equal(0);
+    },
+  };
+}
+
+for (const release of NATS_RELEASES) {
+  describe(`outages of NATS ${release}`, function () {
+    this.timeout(240_000);
+
+    async function startCluster(count) {
+      const cluster = await startNatsCluster(release);
+      afterSpec(cluster.stop);
+      const peer = await openPeer(cluster.urls);
+      await prepare(peer, 3, count);
+      const name = await eventually(async () => (await peer.durable('orders', 'work')).cluster.leader);
+      const leader = cluster.servers.find((server) => server.name === name);
+      return { peer, leader, followers: cluster.servers.filter((server) => server !== leader) };
+    }
+
+    it('handles all of 100,000 messages through kill -9 and a restart of the server', async () => {
+      const server = await startNats(release);
+      afterSpec(() => server.stop());
+      const peer = await openPeer(server.url);
+      await prepare(peer, 1, COUNT);
+      const run = await consume(server.url, COUNT, () => server.restart());
+      await run.finish(peer);
+      expect(run.consumer.stats().reconnects).to.be.at.least(1);
+    });
+
+    it('handles all of 100,000 messages through kill -9 of the consumer leader', async () => {
+      const { peer, leader, followers } = await startCluster(COUNT);
+      // On a survivor the socket stays up, and only the pulls fall silent.
+      const run = await consume(followers[0].url, COUNT, () => leader.kill());
+      await run.finish(peer);
+      expect((await peer.durable('orders', 'work')).cluster.leader).not.to.equal(leader.name);
+    });
+
+    it('moves a consumer and a producer off a server in lame-duck mode, losing nothing', async () => {
+      const { peer, leader, followers } = await startCluster(0);
+      const url = [leader.url, followers[0].url];
+      const run = await consume(url, 3000, async () => leader.enterLameDuckMode());
+      const producer = await openClient({ url, protocol: jetstream() }).createProducer({
+        topic: 'orders',
+        sendTimeoutMs: 100_000,
+      });
+      for (const number of range(3000)) await producer.send(String(number));
+      await run.finish(peer);
+      await until(() => run.consumer.stats().reconnects > 0 && run.consumer.state === 'ready', PATIENT);
+      expect(run.warnings.map(({ message }) => message).join()).to.include('lame-duck');
+    });
+  });
+}
