@@ -1,0 +1,28 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { fileURLToPath } from 'node:url';
+import { expect } from 'chai';
+import { until } from '../support/waiting.js';
+
+const root = fileURLToPath(new URL('../..', import.meta.url));
+
+/** Runs an example on the built package, as `npx tsx` would but in one process, so that signals go straight to it. */
+export function startExample(file, ...args) {
+  const child = spawn(process.execPath, ['--import', 'tsx', `examples/${file}`, ...args], { cwd: root });
+  const output = { stdout: '', stderr: '' };
+  for (const stream of ['stdout', 'stderr']) {
+    child[stream].setEncoding('utf8').on('data', (text) => (output[stream] += text));
+  }
+  const ended = once(child, 'close').then(([code, signal]) => ({ ...output, code: code ?? signal }));
+  return {
+    ended,
+    kill: (signal = 'SIGKILL') => child.kill(signal),
+    printed: (text) => until(() => output.stdout.includes(text)),
+    /** What it printed, once it has exited by itself without a complaint. */
+    async lines() {
+      const { code, stdout, stderr } = await ended;
+      expect({ code, stderr }, stdout.slice(-2000)).to.deep.equal({ code: 0, stderr: '' });
+      return stdout.trimEnd().split('\n');
+    },
+  };
+}
