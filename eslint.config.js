@@ -21,7 +21,6 @@ const layers = {
   producer: [...core, 'schema'],
   consumer: [...core, 'schema', 'producer'],
   broker: ['support', 'protocols/native/frames'],
-  opentelemetry: ['support', 'consumer'],
 };
 const nodeOnly = ['lib/platform/{node,worker}*.ts', 'lib/broker/**', 'lib/cli/**'];
 

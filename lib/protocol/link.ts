@@ -34,6 +34,8 @@ export interface Link {
   readonly keepAliveMs: number;
   /** How long one request to the broker may reasonably take: the client's `connectTimeoutMs`. */
   readonly timeoutMs: number;
+  /** Asks the token function again, for a dial or request long after the link began. */
+  renewToken(): Promise<void>;
   dial(handler: WireHandler, target?: { url?: URL; headers?: Record<string, string> }): Wire;
   /** Uses the client's TLS settings. Rejects with CONNECTION_FAILED, or TIMEOUT after `timeoutMs`. */
   http(request: HttpRequest): Promise<HttpResponse>;

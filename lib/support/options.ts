@@ -115,7 +115,7 @@ function isBetween(value: unknown, min: number, max: number): boolean {
 }
 
 /** The candidate that shares the largest part of its letter pairs with `word`. */
-function nearest(word: string, candidates: string[]): string | undefined {
+export function nearest(word: string, candidates: string[]): string | undefined {
   const pairs = (of: string): string[] =>
     Array.from(`^${of}`, (_, at) => `^${of}$`.toLowerCase().slice(at, at + 2));
   const wanted = pairs(word.slice(0, 60));

@@ -8,7 +8,6 @@ import { isIncurable, MillraceError, toMillraceError } from '../support/errors.j
 import { type Deferred, deferred, type Timer, within } from '../support/promises.js';
 import { type ConnectionSettings, displayUrl } from './settings.js';
 import { SocketLink } from './socket-link.js';
-import { fetchToken } from './token.js';
 
 export interface ConnectionEvents<S> {
   up(session: S): void;
@@ -94,7 +93,7 @@ export class Connection<S> {
   /** Resolves with the error, if the attempt failed. */
   async #attempt(): Promise<MillraceError | undefined> {
     if (this.#ended) return this.#ended;
-    const { urls, token, connectTimeoutMs, logger } = this.#settings;
+    const { urls, connectTimeoutMs, logger } = this.#settings;
     const url = urls[this.#urlIndex % urls.length] as URL;
     const link = (this.#link = new SocketLink(url, this.#settings, {
       warning: (error) => this.#events.warning(error),
@@ -110,7 +109,7 @@ export class Connection<S> {
     });
     let session: S;
     try {
-      link.token = await link.guard(fetchToken(token));
+      await link.renewToken();
       session = await link.guard(this.#openSession(link));
       if (link.failure) throw link.failure;
     } catch (error) {

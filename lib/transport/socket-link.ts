@@ -5,6 +5,7 @@ import { MAX_FRAME_BYTES } from '../support/limits.js';
 import { type Timer, within } from '../support/promises.js';
 import { type ConnectionSettings, displayUrl } from './settings.js';
 import { SocketWire, type WireOwner } from './socket-wire.js';
+import { fetchToken } from './token.js';
 
 export interface LinkEvents {
   warning(error: MillraceError): void;
@@ -38,13 +39,13 @@ export class SocketLink implements Link, WireOwner {
     return this.#token;
   }
 
-  set token(token: string | undefined) {
-    this.#token = token;
-  }
-
   /** Why the link ended, once it has. */
   get failure(): MillraceError | undefined {
     return this.#failure;
+  }
+
+  async renewToken(): Promise<void> {
+    this.#token = await this.guard(fetchToken(this.#settings.token));
   }
 
   dial(handler: WireHandler, { url = this.url, headers }: Parameters<Link['dial']>[1] = {}): Wire {
