@@ -37,6 +37,8 @@ const JAVA_OPTIONS = [
 const SETTINGS = {
   clusterName: 'standalone',
   webSocketServiceEnabled: true,
+  // Room for the broker's largest message, 5 MiB, in base64.
+  webSocketMaxTextFrameSize: 8 * 1024 * 1024,
   loadManagerClassName: 'org.apache.pulsar.broker.loadbalance.NoopLoadManager',
   loadBalancerEnabled: false,
   brokerDeleteInactiveTopicsEnabled: false,
@@ -62,8 +64,9 @@ const SETTINGS = {
   dbStorage_readAheadCacheMaxSizeMb: 32,
 };
 
-async function freePorts(count) {
-  const servers = Array.from({ length: count }, () => createServer().listen(0, '127.0.0.1'));
+/** Gives a free port for each 0, and rejects if a chosen one is taken. */
+async function claimPorts(wanted) {
+  const servers = wanted.map((port) => createServer().unref().listen(port, '127.0.0.1'));
   await Promise.all(servers.map((server) => once(server, 'listening')));
   const ports = servers.map((server) => server.address().port);
   await Promise.all(servers.map((server) => once(server.close(), 'close')));
@@ -115,10 +118,9 @@ export function adminOf(url, token) {
  * - `tls`: `{ cert, key }` as PEM, served at `secureUrl`.
  * - `settings`: more lines for the broker's configuration.
  */
-export async function startPulsar({ port, auth = false, tls, settings } = {}) {
+export async function startPulsar({ port = 0, auth = false, tls, settings } = {}) {
   const classpath = await pulsarClasspath();
-  const [freePort, brokerServicePort, webServicePortTls] = await freePorts(3);
-  const webServicePort = port ?? freePort;
+  const [webServicePort, brokerServicePort, webServicePortTls] = await claimPorts([port, 0, 0]);
   const directory = mkdtempSync(join(tmpdir(), 'millrace-pulsar-'));
   const file = (name, content) => {
     writeFileSync(join(directory, name), content);

@@ -6,7 +6,7 @@ import { startPulsar } from './pulsar-server.js';
 try {
   const { port } = parseArgs({ options: { port: { type: 'string' } } }).values;
   console.error('Starting Pulsar...');
-  const broker = await startPulsar({ port });
+  const broker = await startPulsar({ port: Number(port ?? 0) });
   console.log(broker.url);
   console.error(`The admin API shares that port, and the log is ${broker.logFile}. Ctrl-C stops the broker.`);
   let interrupted = false;

@@ -31,6 +31,12 @@ export class Admin {
     return major === undefined ? undefined : Number(major) < 4;
   }
 
+  /** Undefined if the admin API does not tell, which it does to superusers only. */
+  async maxFrameBytes(): Promise<number | undefined> {
+    const answer = await this.#tryGet('brokers/configuration/runtime');
+    return Number(parseFields(answer?.body ?? '').webSocketMaxTextFrameSize) || undefined;
+  }
+
   /** 0 for a topic that is not partitioned. */
   async partitionCount(topic: Topic): Promise<number> {
     const { body } = await this.#demand(`to describe ${show(topic.name)}`, 'GET', `${topic.path}/partitions`);
@@ -87,7 +93,7 @@ export class Admin {
     const explained = typeof reason === 'string';
     throw new MillraceError(
       explained && status === 404 ? 'TOPIC_NOT_FOUND' : 'CONNECTION_FAILED',
-      `Pulsar refused ${what} (HTTP status ${status}). ` +
+      `The server refused ${what} (HTTP status ${status}). ` +
         (explained ? reason.slice(0, 300) : 'Check that pulsar({ adminUrl }) leads to the admin API'),
     );
   }
@@ -98,6 +104,14 @@ export class Admin {
   }
 
   async #request(method: string, path: string, body?: string): Promise<HttpResponse> {
+    const answer = await this.#send(method, path, body);
+    if (answer.status !== 401) return answer;
+    // A socket outlives the token that opened it.
+    await this.#link.renewToken();
+    return this.#send(method, path, body);
+  }
+
+  async #send(method: string, path: string, body?: string): Promise<HttpResponse> {
     if (this.#base === undefined) {
       throw new MillraceError(
         'UNSUPPORTED',

@@ -101,7 +101,7 @@ export class PulsarConsumerSession implements ConsumerSession<Delivered>, Socket
   }
 
   seek(target: SeekTarget): Promise<void> {
-    const seek = this.#lastSeek.then(() => this.#seek(target));
+    const seek = this.#seek(target);
     this.#lastSeek = seek.catch(() => undefined);
     return seek;
   }
@@ -160,6 +160,7 @@ export class PulsarConsumerSession implements ConsumerSession<Delivered>, Socket
 
   /** No frame marks a cursor's jump, so the sockets are closed for it. */
   async #seek(target: SeekTarget): Promise<void> {
+    await this.#link.renewToken();
     const plan = await planSeek(this.#admin, this.#spec.topics, this.#spec.durableName, target);
     const closing = this.#sockets.splice(0).map((socket) => socket.close());
     this.#credit.serve([]);
@@ -168,8 +169,18 @@ export class PulsarConsumerSession implements ConsumerSession<Delivered>, Socket
     try {
       await plan.moveCursors();
     } finally {
-      await this.connect(plan.position);
+      await this.#connectAgain(plan.position);
     }
+  }
+
+  /** The core's deadline covers only a link's first handshakes. */
+  async #connectAgain(position: 'Earliest' | 'Latest'): Promise<void> {
+    const link = this.#link;
+    const cancelDeadline = link.after(link.timeoutMs, () => {
+      link.fail(new MillraceError('TIMEOUT', 'Not connected again after seeking, within connectTimeoutMs'));
+    });
+    await this.connect(position);
+    cancelDeadline();
   }
 }
 

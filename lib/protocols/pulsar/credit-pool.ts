@@ -12,6 +12,8 @@ export interface PermitHolder {
 const MAX_PERMITS = 2 ** 24;
 /** The estimate jumps up to a larger message, and sinks this part of the way to a smaller one. */
 const SINK_RATE = 1 / 16;
+/** So large that each socket starts with a single permit. */
+const UNKNOWN_SIZE = Number.MAX_VALUE;
 
 export class CreditPool {
   readonly #window: { readonly messages: number; readonly bytes: number };
@@ -20,8 +22,7 @@ export class CreditPool {
   #messages = 0;
   #bytes = 0;
   #permitsOut = 0;
-  /** Unknown at first, so that each socket starts with a single permit. */
-  #expectedSize = Infinity;
+  #expectedSize = UNKNOWN_SIZE;
   #share = 1;
   #turn = 0;
 
@@ -46,7 +47,7 @@ export class CreditPool {
   spend(holder: PermitHolder, size: number): void {
     const expected = this.#expectedSize;
     this.#expectedSize =
-      size > expected || expected === Infinity ? size : expected - (expected - size) * SINK_RATE;
+      size > expected || expected === UNKNOWN_SIZE ? size : expected - (expected - size) * SINK_RATE;
     this.#messages--;
     this.#permitsOut--;
     this.#bytes -= size;

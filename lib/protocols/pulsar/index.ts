@@ -13,7 +13,7 @@ export interface PulsarOptions {
   adminUrl?: string;
   /**
    * The server's `webSocketMaxTextFrameSize`. A message that does not fit, in base64, is refused before it is sent.
-   * Default 1 MiB, which is about 768 KiB of payload.
+   * By default it is 1 MiB, about 768 KiB of payload, unless the admin API tells of more.
    */
   maxFrameBytes?: number;
 }
@@ -25,7 +25,7 @@ const checkOptions = fields({
       (value) => typeof value === 'string' && /^https?:\/\//i.test(value) && URL.canParse(value),
     ),
   ),
-  maxFrameBytes: optional(integer(1024), 1024 * 1024),
+  maxFrameBytes: optional(integer(1024)),
 });
 
 /** Apache Pulsar's WebSocket API: `new Client({ url: 'ws://localhost:8080', protocol: pulsar() })`. */

@@ -1,12 +1,14 @@
 // A producer's socket.
 // - Each message is one frame, and its receipt is matched by `context`, since receipts may overtake each other.
 // - No frame is over the server's limit: it would close the socket, and be sent again on every new one.
+// - The first message over the usual limit waits, with all behind it, while the server is asked for its own.
 import { platform } from '#platform';
 import type { Link, Wire, WireHandler } from '../../protocol/link.js';
 import type { Outgoing, ProducerSession } from '../../protocol/publishing.js';
 import { incurable, MillraceError } from '../../support/errors.js';
 import { invalid, show } from '../../support/options.js';
 import { deferred } from '../../support/promises.js';
+import type { Admin } from './admin.js';
 import { dial } from './dial.js';
 import { parseFields } from './json.js';
 import type { Topic } from './names.js';
@@ -14,18 +16,26 @@ import type { Topic } from './names.js';
 /** Gets a receipt and publishes nothing, because the payload is not base64. */
 const PROBE = '{"payload":"!","context":"probe"}';
 const MALFORMED_MESSAGE = 'send-error:7';
+const USUAL_MAX_FRAME_BYTES = 1024 * 1024;
 
 export class PulsarProducerSession implements ProducerSession, WireHandler {
+  readonly #link: Link;
   readonly #topic: Topic;
-  readonly #maxFrameBytes: number;
+  readonly #admin: Admin;
   readonly #wire: Wire;
   readonly #firstProbe = deferred();
   readonly #awaitingReceipt = new Map<string, Outgoing>();
+  #maxFrameBytes: number;
+  #isLimitSettled: boolean;
+  #awaitingLimit: (readonly Outgoing[])[] | undefined;
   #sent = 0;
 
-  constructor(link: Link, topic: Topic, maxFrameBytes: number) {
+  constructor(link: Link, topic: Topic, admin: Admin, maxFrameBytes: number | undefined) {
+    this.#link = link;
     this.#topic = topic;
-    this.#maxFrameBytes = maxFrameBytes;
+    this.#admin = admin;
+    this.#maxFrameBytes = maxFrameBytes ?? USUAL_MAX_FRAME_BYTES;
+    this.#isLimitSettled = maxFrameBytes !== undefined;
     this.#wire = dial(link, { topic }, this);
   }
 
@@ -37,13 +47,20 @@ export class PulsarProducerSession implements ProducerSession, WireHandler {
   }
 
   send(messages: readonly Outgoing[]): void {
+    if (this.#awaitingLimit) {
+      this.#awaitingLimit.push(messages.slice());
+      return;
+    }
     const frames: string[] = [];
-    for (const message of messages) {
+    for (const [at, message] of messages.entries()) {
       const context = String(this.#sent++);
       const frame = this.#encode(message, context);
       if (typeof frame === 'string') {
         this.#awaitingReceipt.set(context, message);
         frames.push(frame);
+      } else if (frame.code === 'LIMIT_EXCEEDED' && !this.#isLimitSettled) {
+        void this.#sendOnceLimitIsKnown(messages.slice(at));
+        break;
       } else {
         message.refused(incurable(frame));
       }
@@ -73,6 +90,17 @@ export class PulsarProducerSession implements ProducerSession, WireHandler {
     else message.refused(this.#explain(result, typeof errorMsg === 'string' ? errorMsg : result));
   }
 
+  async #sendOnceLimitIsKnown(messages: readonly Outgoing[]): Promise<void> {
+    const waiting = (this.#awaitingLimit = [messages]);
+    this.#maxFrameBytes = (await this.#admin.maxFrameBytes()) ?? this.#maxFrameBytes;
+    this.#isLimitSettled = true;
+    // On a timer of the link, because once that has ended these messages belong to the next session.
+    this.#link.after(0, () => {
+      this.#awaitingLimit = undefined;
+      this.send(waiting.flat());
+    });
+  }
+
   #encode({ data, key, properties, eventTime }: Outgoing, context: string): string | MillraceError {
     if (data.length > this.#maxFrameBytes) return this.#tooLarge(data);
     // Pulsar takes 0 for "none".
@@ -91,7 +119,7 @@ export class PulsarProducerSession implements ProducerSession, WireHandler {
     return new MillraceError(
       'LIMIT_EXCEEDED',
       `A message of ${length} bytes, in base64 and with its key and properties, is over the frame limit of ` +
-        `${this.#maxFrameBytes}. Raise Pulsar's webSocketMaxTextFrameSize and pulsar({ maxFrameBytes }) together`,
+        `${this.#maxFrameBytes}. Raise Pulsar's webSocketMaxTextFrameSize, and give it as pulsar({ maxFrameBytes })`,
     );
   }
 

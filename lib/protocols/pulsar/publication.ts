@@ -12,13 +12,14 @@ const DEAD_LETTER_SUBSCRIPTION = 'dead-letters';
 export function pulsarPublication(
   spec: PublicationSpec,
   adminUrl: string | undefined,
-  maxFrameBytes: number,
+  maxFrameBytes: number | undefined,
 ): Publication {
   const topic = parseTopic(spec.topic);
   return {
     async open(link) {
-      if (spec.retained) await retain(link, topic, new Admin(link, adminUrl));
-      const session = new PulsarProducerSession(link, topic, maxFrameBytes);
+      const admin = new Admin(link, adminUrl);
+      if (spec.retained) await retain(link, topic, admin);
+      const session = new PulsarProducerSession(link, topic, admin, maxFrameBytes);
       await session.ready();
       return session;
     },
