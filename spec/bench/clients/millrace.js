@@ -1,0 +1,66 @@
+// The built package through its public API, with default options apart from the run's.
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import { Client, ThreadPolicy } from 'millrace';
+import { burn } from './burn.js';
+
+export async function connect({ url, protocol }, options) {
+  if (protocol === 'native') return new Client({ url, ...options });
+  const entry = await import(`millrace/${protocol}`);
+  return new Client({ url, protocol: entry[protocol](), ...options });
+}
+
+/** Each gives the options that make its kind of consumer. */
+const STYLES = {
+  listener: (tally) => ({ listener: (message) => tally.read(message.data) }),
+  async: (tally) => ({ listener: async (message) => tally.read(message.data) }),
+  receive: () => ({}),
+  /** Holds its slot until the event loop's next turn, so that every slot is in use. */
+  yielding(tally) {
+    let turn;
+    const listener = async (message) => {
+      await (turn ??= nextTurn().then(() => (turn = undefined)));
+      tally.read(message.data);
+    };
+    return { listener };
+  },
+  waiting: (tally, { waitMs }) => ({
+    async listener(message) {
+      await sleep(waitMs);
+      tally.read(message.data);
+    },
+  }),
+  burning: (tally, { burnRounds }) => ({
+    listener(message) {
+      burn(burnRounds, message.data[0]);
+      tally.read(message.data);
+    },
+  }),
+  workers(tally, { burnRounds }) {
+    process.env.BURN_ROUNDS = burnRounds;
+    const count = async (message, next) => {
+      await next();
+      tally.read(message.data);
+    };
+    return {
+      listener: new URL('burn-worker.js', import.meta.url),
+      concurrency: ThreadPolicy.cpuCores(1),
+      interceptors: [count],
+    };
+  },
+};
+
+async function receiveAll(consumer, tally) {
+  for (;;) {
+    const message = await consumer.receive();
+    tally.read(message.data);
+    message.ack();
+  }
+}
+
+export async function consume(run, tally, fail) {
+  const { topic, subscription, style, options } = run;
+  const client = await connect(run);
+  const consumer = await client.subscribe({ topic, subscription, ...STYLES[style](tally, run), ...options });
+  for (const event of ['error', 'warning', 'listenerError']) consumer.on(event, fail);
+  if (style === 'receive') receiveAll(consumer, tally).catch(fail);
+}

@@ -1,0 +1,69 @@
+import { calibrateBurn } from '../clients/burn.js';
+import { backlogCase } from '../measure/backlog.js';
+import { atLeast, metricOf, ratio, under } from './targets.js';
+
+const WAIT_MS = 50;
+const CONCURRENCY = 64;
+const IDEAL_RATE = (CONCURRENCY * 1000) / WAIT_MS;
+
+let burnRounds;
+const BURN = {
+  broker: 'embedded',
+  warmUp: 400,
+  count: 1200,
+  extras: () => ({ burnRounds: (burnRounds ??= calibrateBurn()) }),
+};
+
+const waiting = backlogCase({
+  id: 'parallel-waiting',
+  title: '50 ms listener, concurrency 64, 1,000 keys',
+  broker: 'embedded',
+  style: 'waiting',
+  waitMs: WAIT_MS,
+  options: { concurrency: CONCURRENCY },
+  keys: 1000,
+  warmUp: 5 * CONCURRENCY,
+  count: 40 * CONCURRENCY,
+});
+const onLoop = backlogCase({
+  id: 'parallel-on-loop',
+  title: '1 ms of CPU on the event loop',
+  ...BURN,
+  style: 'burning',
+  watchesLoop: true,
+});
+const onWorkers = backlogCase({
+  id: 'parallel-on-workers',
+  title: '1 ms of CPU on `cpuCores(1)`',
+  ...BURN,
+  style: 'workers',
+  watchesLoop: true,
+});
+
+export default {
+  id: 'parallel',
+  title: 'Parallel listeners, on the embedded broker',
+  cases: [waiting, onLoop, onWorkers],
+  rows: [
+    {
+      id: 'concurrency-rate',
+      title: '50 ms listener, concurrency 64, 1,000 keys: share of the ideal 1,280 a second',
+      cases: [waiting],
+      value: ({ rate }) => (100 * rate) / IDEAL_RATE,
+      unit: '%',
+      must: atLeast(90),
+    },
+    {
+      id: 'worker-rate',
+      title: '1 ms of CPU: messages a second on `cpuCores(1)` over the event loop',
+      ...ratio('rate', onWorkers, onLoop),
+      must: atLeast(1.5),
+    },
+    {
+      id: 'loop-delay-busy',
+      title: 'Event-loop delay at p99 with that listener on the event loop',
+      ...metricOf('loopDelay', onLoop, ' ms'),
+      must: under(20),
+    },
+  ],
+};
