@@ -102,12 +102,17 @@ export async function attempt<T>(
   throw describeRefusal(operation, answer.error);
 }
 
-export function findConsumer(
+export async function findConsumer(
   socket: NatsSocket,
   stream: string,
   name: string,
 ): Promise<ConsumerInfo | undefined> {
-  return attempt(socket, [NO_CONSUMER, NO_STREAM], `CONSUMER.INFO.${stream}.${name}`);
+  const info = await attempt<ConsumerInfo>(
+    socket,
+    [NO_CONSUMER, NO_STREAM],
+    `CONSUMER.INFO.${stream}.${name}`,
+  );
+  return info && checked(info);
 }
 
 /** On a consumer that exists this is an update, unless `action` is 'create'. */
@@ -118,11 +123,15 @@ export function createConsumer(
   config: object,
   action?: 'create',
 ): Promise<ConsumerInfo> {
-  return call(socket, `CONSUMER.CREATE.${stream}.${name}`, {
-    stream_name: stream,
-    config: { name, ...config },
-    action,
-  });
+  const request = { stream_name: stream, config: { name, ...config }, action };
+  return call<ConsumerInfo>(socket, `CONSUMER.CREATE.${stream}.${name}`, request).then(checked);
+}
+
+/** This outlives the request, so a fault in it would show where nothing could report it. */
+function checked(info: Partial<ConsumerInfo>): ConsumerInfo {
+  if (typeof info.name !== 'string' || !info.config?.ack_policy)
+    throw malformed('a bad description of a consumer');
+  return info as ConsumerInfo;
 }
 
 export async function deleteConsumer(socket: NatsSocket, stream: string, name: string): Promise<void> {

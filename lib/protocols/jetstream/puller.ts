@@ -11,13 +11,12 @@ import type { Feed } from './feed.js';
 import { PIN_HEADER, readHeader, readStatus } from './headers.js';
 import type { NatsSocket } from './nats-socket.js';
 import type { RawMessage } from './parser.js';
+import { type Credit, type PullSize, sizePull } from './pull-size.js';
 
 /** The session, as its pullers see it. */
-export interface CreditPool {
-  messages: number;
-  bytes: number;
+export interface CreditPool extends Credit {
   /** The part of the window that one puller may tie up. */
-  readonly share: { readonly messages: number; readonly bytes: number };
+  readonly share: Readonly<Credit>;
   readonly isPulling: boolean;
   readonly arrived: StreamDelivery[];
   /** Gives every puller the chance to pull. */
@@ -25,12 +24,10 @@ export interface CreditPool {
   pinChanged(): void;
 }
 
-interface Pull {
+/** Its credit is what it has left. */
+interface Pull extends Credit {
   readonly sid: number;
   readonly pin: string | undefined;
-  /** The credit that it has left. */
-  messages: number;
-  bytes: number;
   /** What is left of `max_bytes`, against which the server also counts subjects and headers. */
   room: number;
   isFresh: boolean;
@@ -40,15 +37,11 @@ interface Pull {
 /** How long a pull may wait to be given the pin. */
 export const PIN_BID_MS = 120;
 
-const MAX_OPEN_PULLS = 4;
 const BEATS_PER_PULL = 6;
 const MIN_BEAT_MS = 250;
 const POLL_MS = 500;
 /** A consumer that is changing servers can look deleted for a moment. */
 const POLLS_UNTIL_MISSING = 3;
-/** Room for a message's subject and ack subject, and for the numbers in the latter to grow. */
-const MAX_OVERHEAD = 4096;
-const COST_MARGIN = 16;
 const MAX_DRAIN_MS = 400;
 const MAX_CLAIM_RENEWAL_MS = 60_000;
 
@@ -81,24 +74,12 @@ export class Puller {
     const pool = this.#pool;
     const socket = this.#socket;
     while (pool.messages > 0 && pool.bytes > 0 && !this.#stopPolling && !socket.isLameDuck) {
-      const { max_batch = Infinity, max_bytes = Infinity, max_waiting = Infinity } = this.feed.info.config;
-      const largest = socket.maxPayload + MAX_OVERHEAD;
-      const fullBytes = Math.min(
-        pool.share.bytes,
-        Math.max(pool.share.bytes / MAX_OPEN_PULLS, largest),
-        max_bytes,
-      );
-      const bytes = Math.ceil(Math.min(pool.bytes, fullBytes));
-      const fitting = Math.floor(bytes / (this.#nextCost + COST_MARGIN));
-      // NATS 2.9 puts off a redelivery that does not fit by a whole lease, so there every pull must fit one.
-      const isSingle =
-        fitting < 1 || (bytes < largest && this.feed.info.config.ack_wait && !socket.isAtLeast(2, 10));
       let allowed = pool.share.messages;
       for (const pull of this.#pulls) allowed -= pull.messages;
-      const batch = Math.min(pool.messages, allowed, max_batch, isSingle ? 1 : fitting);
-      const mustBeAlone = isSingle || bytes < fullBytes || this.#lacksPin;
-      if (batch < 1 || this.#pulls.size >= (mustBeAlone ? 1 : Math.min(MAX_OPEN_PULLS, max_waiting))) return;
-      this.#open(batch, bytes, isSingle ? undefined : bytes);
+      const available = { messages: Math.min(pool.messages, allowed), bytes: pool.bytes };
+      const size = sizePull(available, pool.share.bytes, this.#nextCost, this.feed.info.config, socket);
+      if (size.messages < 1 || this.#pulls.size >= (this.#lacksPin ? 1 : size.maxOpen)) return;
+      this.#open(size);
     }
   }
 
@@ -154,7 +135,7 @@ export class Puller {
     });
   }
 
-  #open(batch: number, bytes: number, maxBytes: number | undefined): void {
+  #open({ messages: batch, bytes, maxBytes }: PullSize): void {
     const { max_expires = Infinity } = this.feed.info.config;
     const lifeMs = this.#lacksPin ? PIN_BID_MS : this.#beatMs * BEATS_PER_PULL;
     const beat = Math.floor(Math.min(lifeMs * NANOS_PER_MS, max_expires) / BEATS_PER_PULL);
@@ -305,7 +286,7 @@ export class Puller {
       const { pin } = this.feed;
       this.#keepClaim();
       if (!pin && (this.#pulls.size > 0 || this.#lacksPin)) return;
-      this.#askNow(this.#request({ batch: 1, max_bytes: 1, no_wait: true })).then(
+      this.#askNow(this.#request({ batch: 1, max_bytes: 1, expires: NANOS_PER_MS })).then(
         (status) => {
           if (status.startsWith('423') && pin === this.feed.pin) this.#setPin(undefined);
         },

@@ -41,10 +41,8 @@ async function consume(url, count, fault) {
       if (handled.size > count / 3) faulted ??= fault();
     },
   });
-  const warnings = record(consumer, 'warning');
   return {
     consumer,
-    warnings,
     async finish(peer) {
       await until(() => faulted?.then(() => true), PATIENT);
       await until(() => handled.size === count, PATIENT);
@@ -98,7 +96,16 @@ for (const release of NATS_RELEASES) {
       for (const number of range(3000)) await producer.send(String(number));
       await run.finish(peer);
       await until(() => run.consumer.stats().reconnects > 0 && run.consumer.state === 'ready', PATIENT);
-      expect(run.warnings.map(({ message }) => message).join()).to.include('lame-duck');
+    });
+
+    it('leaves a lame duck before it is thrown out, and says why', async () => {
+      const server = await startNats(release);
+      afterSpec(() => server.stop());
+      const client = openClient({ url: server.url, protocol: jetstream({ createStream: true }) });
+      const warnings = record(await client.subscribe({ topic: 'orders', subscription: 'work' }), 'warning');
+      server.enterLameDuckMode();
+      await until(() => warnings.length > 0);
+      expect(warnings[0].message).to.include('lame-duck');
     });
   });
 }

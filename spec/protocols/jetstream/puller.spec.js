@@ -131,6 +131,18 @@ describe('pulling from JetStream', () => {
     expect(link.failure).to.equal(undefined);
   });
 
+  it('survives, with a warning, any answer in place of the consumer that it asked about', async () => {
+    for (const answer of [{}, [], { error: 1 }, { name: 'billing', config: null }, { name: {}, config: 1 }]) {
+      const { link } = await openSession();
+      link.api['CONSUMER.INFO'] = () => answer;
+      link.status(link.pulls[0], '409 Leadership Change');
+      await link.pass(500);
+      link.api['CONSUMER.INFO'] = () => link.consumer;
+      await link.pass(500);
+      expect([link.warnings.length, link.pulls.length]).to.deep.equal([1, 2]);
+    }
+  });
+
   it('gives up for good on a deleted durable, but not at the first look', async () => {
     const { link } = await openSession();
     link.api['CONSUMER.INFO'] = () => refusal(10014);
@@ -175,7 +187,7 @@ describe('pulling from JetStream', () => {
       range(10).map((at) => at + 1),
     );
     await link.pass(2000);
-    expect(link.pulls[1]).to.include({ max_bytes: 1, no_wait: true });
+    expect(link.pulls[1]).to.include({ batch: 1, max_bytes: 1 });
   });
 
   describe('for Failover', () => {

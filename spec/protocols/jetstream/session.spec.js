@@ -158,7 +158,7 @@ describe('a durable JetStream session', () => {
     const { link, session, received } = await holding([1]);
     let marker;
     link.api['CONSUMER.INFO'] = () => marker ?? refusal(10014);
-    link.api['CONSUMER.CREATE'] = (request) => (marker = request);
+    link.api['CONSUMER.CREATE'] = (request) => (marker = { ...request, name: request.config.name });
     link.api['CONSUMER.DELETE'] = () => ((marker = undefined), {});
     const begin = () => session.trials.begin(received[0]);
     expect([await begin(), await begin(), await begin()]).to.deep.equal([0, 1, 2]);
