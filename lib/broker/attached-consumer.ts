@@ -7,6 +7,7 @@ import { malformed } from '../protocols/native/frames/fields.js';
 import { MillraceError } from '../support/errors.js';
 import { invalidOption } from '../support/options.js';
 import { DeliveryFrame } from './delivery-frame.js';
+import { keyHashOf } from './key-hash.js';
 import type { Member } from './member.js';
 import type { Position, Store, SubscribeRequest } from './store.js';
 import type { StoredMessage } from './stored-message.js';
@@ -29,6 +30,8 @@ export class AttachedConsumer implements Member {
   readonly #subscriptions: Subscription[];
   readonly #byTopic: Map<string, Subscription>;
   readonly #unsettled = new Map<number, StoredMessage>();
+  /** For KeyShared: how many of them have each key. */
+  readonly #heldKeys = new Map<number, number>();
   readonly #frame = new DeliveryFrame();
   #isFrameFull = false;
   #delivered = 0;
@@ -64,6 +67,10 @@ export class AttachedConsumer implements Member {
     this.#store.dispatcher.wake([this]);
   }
 
+  holdsKey(key: number): boolean {
+    return this.#heldKeys.has(key);
+  }
+
   takeOne(): boolean {
     if (this.#messageCredit <= 0 || this.#byteCredit <= 0 || this.isStopped) return false;
     if (this.#frame.isEmpty && this.#outlet.isCongested) return false;
@@ -82,7 +89,7 @@ export class AttachedConsumer implements Member {
     const subscription = this.#subscriptions[topicIndex] as Subscription;
     this.#frame.add(message, topicIndex, subscription.take(this, message));
     if (this.#request.name === undefined) subscription.ack(message);
-    else this.#unsettled.set(this.#delivered, message);
+    else this.#keep(message);
     this.#delivered++;
     this.#messageCredit--;
     this.#byteCredit -= message.payloadSize;
@@ -171,8 +178,10 @@ export class AttachedConsumer implements Member {
   }
 
   #giveBack(how: 'handBack' | 'recover'): void {
-    for (const message of this.#unsettled.values()) this.#subscriptionOf(message)[how](message);
-    this.#unsettled.clear();
+    for (const number of this.#unsettled.keys()) {
+      const message = this.#settle(number) as StoredMessage;
+      this.#subscriptionOf(message)[how](message);
+    }
   }
 
   #deleteSubscriptions(): void {
@@ -181,10 +190,28 @@ export class AttachedConsumer implements Member {
     }
   }
 
+  #keep(message: StoredMessage): void {
+    this.#unsettled.set(this.#delivered, message);
+    this.#countKey(message, 1);
+  }
+
   #settle(number: number): StoredMessage | undefined {
     const message = this.#find(number);
     this.#unsettled.delete(number);
+    if (message) this.#countKey(message, -1);
     return message;
+  }
+
+  #countKey(message: StoredMessage, change: 1 | -1): void {
+    const key = this.#request.type === 'KeyShared' ? keyHashOf(message) : undefined;
+    if (key === undefined) return;
+    const count = (this.#heldKeys.get(key) ?? 0) + change;
+    if (count > 0) {
+      this.#heldKeys.set(key, count);
+      return;
+    }
+    this.#heldKeys.delete(key);
+    for (const subscription of this.#subscriptions) subscription.releaseKey(key);
   }
 
   #historyOf(number: number): History | undefined {

@@ -1,9 +1,9 @@
 // Spreads a KeyShared subscription's messages over its members.
 // - A key belongs to the member, of those not stopped, that scores highest for it. So a member that comes or goes
-//   moves only its own share of the keys.
-// - While a member has unsettled messages of a key, it has a claim on the key, and no other member gets any.
+//   moves only its own share of the keys, and members of the same topics agree on a key's owner in all of them.
+// - A key's messages are set aside while another member has unsettled ones of that key, from any topic.
 // - Each member has its own lane, so one without credit holds up only its own keys.
-// Keys are told apart by a hash. Two that collide are treated as one, which is safe.
+import { hash, keyHashOf, scramble } from './key-hash.js';
 import type { Member } from './member.js';
 import { earlier, MessageQueue } from './message-queue.js';
 import type { StoredMessage } from './stored-message.js';
@@ -13,17 +13,11 @@ interface Lane {
   readonly queue: MessageQueue;
 }
 
-interface Claim {
-  readonly member: Member;
-  unsettled: number;
-  /** Messages for the key's new owner. */
-  waiting: StoredMessage[];
-}
-
 export class KeyRouter {
   readonly #unrouted: MessageQueue;
   readonly #keyless = new MessageQueue();
-  readonly #claims = new Map<number, Claim>();
+  readonly #setAside = new Map<number, StoredMessage[]>();
+  #members: readonly Member[] = [];
   #lanes = new Map<Member, Lane>();
 
   /** Takes messages from `unrouted` as they are needed, and puts back those that must be routed again. */
@@ -33,18 +27,20 @@ export class KeyRouter {
 
   setMembers(members: readonly Member[]): void {
     this.unroute();
-    const laneFor = ({ id }: Member): Lane => ({ seed: hash(Buffer.from(id)), queue: new MessageQueue() });
-    const takers = members.filter((member) => !member.isStopped);
-    this.#lanes = new Map(takers.map((member) => [member, laneFor(member)]));
+    const laneFor = (member: Member): Lane =>
+      this.#lanes.get(member) ?? { seed: hash(Buffer.from(member.id)), queue: new MessageQueue() };
+    this.#members = members;
+    this.#lanes = new Map(
+      members.filter(({ isStopped }) => !isStopped).map((member) => [member, laneFor(member)]),
+    );
   }
 
   /** Puts back every message that has not been delivered. */
   unroute(): void {
-    const parts = [this.#keyless.takeAll()];
-    for (const lane of this.#lanes.values()) parts.push(lane.queue.takeAll());
-    for (const claim of this.#claims.values()) parts.push(claim.waiting.splice(0));
-    const messages = parts.flat().sort((a, b) => a.sequence - b.sequence);
-    for (const message of messages) this.#unrouted.push(message);
+    const lanes = Array.from(this.#lanes.values(), ({ queue }) => queue.takeAll());
+    const messages = [this.#keyless.takeAll(), ...lanes, ...this.#setAside.values()].flat();
+    this.#setAside.clear();
+    for (const message of messages.sort((a, b) => a.sequence - b.sequence)) this.#unrouted.push(message);
   }
 
   peek(member: Member): StoredMessage | undefined {
@@ -52,9 +48,11 @@ export class KeyRouter {
     if (!queue) return undefined;
     for (let message; (message = this.#unrouted.shift());) this.#queueFor(message).push(message);
     for (let message; (message = queue.peek());) {
-      const claim = this.#claims.get(keyHash(message));
-      if (!claim || claim.member === member) break;
-      claim.waiting.push(message);
+      const key = keyHashOf(message) as number;
+      if (!this.#members.some((other) => other !== member && other.holdsKey(key))) break;
+      const waiting = this.#setAside.get(key);
+      if (waiting) waiting.push(message);
+      else this.#setAside.set(key, [message]);
       queue.shift();
     }
     return earlier(queue.peek(), this.#keyless.peek());
@@ -62,32 +60,19 @@ export class KeyRouter {
 
   /** Takes the message that `peek` just gave. */
   take(member: Member, message: StoredMessage): void {
-    if (message.keySize === undefined) {
-      this.#keyless.shift();
-      return;
-    }
-    this.#lanes.get(member)?.queue.shift();
-    const key = keyHash(message);
-    const claim = this.#claims.get(key);
-    if (claim) claim.unsettled++;
-    else this.#claims.set(key, { member, unsettled: 1, waiting: [] });
+    (message.keySize === undefined ? this.#keyless : this.#lanes.get(member)?.queue)?.shift();
   }
 
-  /** The message's member no longer has it. Gives true if that frees messages for another. */
-  settled(message: StoredMessage): boolean {
-    if (message.keySize === undefined) return false;
-    const key = keyHash(message);
-    const claim = this.#claims.get(key) as Claim;
-    if (--claim.unsettled > 0) return false;
-    this.#claims.delete(key);
-    for (const freed of claim.waiting) this.#unrouted.push(freed);
-    return claim.waiting.length > 0;
+  /** A member has settled all that it had of this key. Gives true if messages were waiting for that. */
+  release(key: number): boolean {
+    for (const message of this.#setAside.get(key) ?? []) this.#unrouted.push(message);
+    return this.#setAside.delete(key);
   }
 
   #queueFor(message: StoredMessage): MessageQueue {
+    const key = keyHashOf(message);
     let owner = this.#keyless;
-    if (message.keySize === undefined) return owner;
-    const key = keyHash(message);
+    if (key === undefined) return owner;
     let best = -Infinity;
     for (const { seed, queue } of this.#lanes.values()) {
       const score = scramble(key ^ seed);
@@ -97,21 +82,4 @@ export class KeyRouter {
     }
     return owner;
   }
-}
-
-function keyHash({ bytes, keySize }: StoredMessage): number {
-  return hash(bytes, keySize);
-}
-
-/** FNV-1a, scrambled so that keys that differ little end far apart. */
-function hash(bytes: Uint8Array, length = bytes.length): number {
-  let state = 0x811c9dc5;
-  for (let at = 0; at < length; at++) state = Math.imul(state ^ (bytes[at] as number), 0x01000193);
-  return scramble(state);
-}
-
-function scramble(value: number): number {
-  value = Math.imul(value ^ (value >>> 16), 0x85ebca6b);
-  value = Math.imul(value ^ (value >>> 13), 0xc2b2ae35);
-  return value ^ (value >>> 16);
 }

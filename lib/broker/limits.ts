@@ -17,7 +17,7 @@ export const DEFAULT_MAX_MESSAGE_BYTES = 5 * MiB;
 export const HIGHEST_MAX_MESSAGE_BYTES = 64 * MiB;
 export const DEFAULT_MAX_BYTES = 512 * MiB;
 /** What a message counts toward `maxBytes` besides its key, properties and payload. */
-export const MESSAGE_OVERHEAD_BYTES = 128;
+export const MESSAGE_OVERHEAD_BYTES = 256;
 /** A client's frame may be this much larger than `maxMessageBytes`. */
 export const FRAME_ALLOWANCE_BYTES = MiB;
 export const MAX_TOKEN_BYTES = 16 * 1024;

@@ -6,6 +6,8 @@ export interface Member {
   readonly isStopped: boolean;
   /** The dispatcher's count of deliveries when this member last had one. */
   servedAt: number;
+  /** It is KeyShared, and has unsettled messages whose key has this hash. */
+  holdsKey(key: number): boolean;
   /** Adds one message to the next frame, if there is one that it can take. */
   takeOne(): boolean;
   /** Sends that frame. Gives true if there may be more to take than the frame had room for. */

@@ -1,12 +1,16 @@
 // One client's socket: its deadlines, back-pressure and injected stalls.
 // - `ended` is called once, as soon as the broker is done with the client, and no frame is passed on after it.
 // - What is buffered for a client that does not read is bounded: deliveries stop first, then reading.
+// - A client whose requests are slow to serve gives way to the others after each time slice.
 import type { Duplex } from 'node:stream';
 import type { WebSocket } from 'ws';
+import { platform } from '#platform';
 import { encodeFrame } from '../protocols/native/frames/codec.js';
 import { encodeFault } from '../protocols/native/frames/faults.js';
+import { Deque } from '../support/deque.js';
 import type { MillraceError } from '../support/errors.js';
 import { KeepAlive } from '../support/keep-alive.js';
+import { limitExceeded } from '../support/limits.js';
 import type { Timer } from '../support/promises.js';
 import {
   ANSWER_BUFFER_BYTES,
@@ -25,15 +29,19 @@ export interface PeerEvents {
 
 /** How long a dismissed client has to read why. */
 const FAREWELL_MS = 1000;
+const TIME_SLICE_MS = 10;
 const POLICY_VIOLATION = 1008;
 
 export class Peer {
   readonly #socket: WebSocket;
   readonly #stream: Duplex;
+  /** Frames that `ws` had already read when reading was paused. */
+  readonly #inbox = new Deque<Uint8Array>();
   #events: PeerEvents | undefined;
   #deadline: Timer | undefined;
   #keepAlive: KeepAlive | undefined;
   #untrustedBytes = 0;
+  #busyMs = 0;
   #isStalled = false;
 
   /** The client is dropped unless `ready` is called within `handshakeMs`. */
@@ -41,13 +49,16 @@ export class Peer {
     this.#socket = socket;
     this.#stream = stream;
     this.#deadline = setTimeout(() => this.drop(), handshakeMs);
-    socket.on('message', (data) => this.#events?.frame(data as Buffer));
+    socket.on('message', (data) => {
+      if (this.#events) this.#inbox.push(data as Buffer);
+      this.#serve();
+    });
     // The client broke WebSocket's rules, and `ws` is telling it so in a closing frame.
     socket.on('error', () => this.#end());
     socket.on('close', () => this.drop());
     stream.on('data', (chunk: Buffer) => this.#heard(chunk.length));
     stream.on('drain', () => {
-      this.#regulateReading();
+      this.#serve();
       this.#events?.drained();
     });
   }
@@ -96,25 +107,51 @@ export class Peer {
     this.#isStalled = isStalled;
     if (isStalled) this.#stream.cork();
     else this.#stream.uncork();
-    this.#regulateReading();
+    this.#serve();
   }
 
   #heard(bytes: number): void {
-    if (this.#keepAlive) this.#keepAlive.heard();
-    else if ((this.#untrustedBytes += bytes) > MAX_HANDSHAKE_BYTES) this.drop();
-    this.#regulateReading();
+    if (this.#keepAlive) {
+      this.#keepAlive.heard();
+    } else if ((this.#untrustedBytes += bytes) > MAX_HANDSHAKE_BYTES) {
+      this.dismiss(limitExceeded('The size of the handshake', this.#untrustedBytes, MAX_HANDSHAKE_BYTES));
+    }
+    // `ws` answers pings by itself, so the buffer can grow with no frame served.
+    this.#serve();
   }
 
-  #regulateReading(): void {
-    const mustWait = this.#isStalled || this.#stream.writableLength > ANSWER_BUFFER_BYTES;
-    if (mustWait) this.#socket.pause();
+  get #mustWait(): boolean {
+    return (
+      this.#isStalled ||
+      this.#busyMs > TIME_SLICE_MS ||
+      this.#untrustedBytes > MAX_HANDSHAKE_BYTES ||
+      this.#stream.writableLength > ANSWER_BUFFER_BYTES
+    );
+  }
+
+  #serve(): void {
+    while (this.#inbox.length > 0 && !this.#mustWait) {
+      const startedAt = platform.workClock();
+      this.#events?.frame(this.#inbox.shift() as Uint8Array);
+      this.#busyMs += platform.workClock() - startedAt;
+      if (this.#busyMs > TIME_SLICE_MS) platform.nextTurn(() => this.#startSlice());
+    }
+    if (this.#mustWait) this.#socket.pause();
     else if (this.#socket.isPaused) this.#socket.resume();
+  }
+
+  #startSlice(): void {
+    this.#busyMs = 0;
+    // Its answer to a ping may be waiting behind the frames that it sent.
+    if (this.#inbox.length > 0) this.#keepAlive?.heard();
+    this.#serve();
   }
 
   #end(): void {
     const events = this.#events;
     if (!events) return;
     this.#events = undefined;
+    this.#inbox.take();
     this.#keepAlive?.stop();
     clearTimeout(this.#deadline);
     this.#deadline = setTimeout(() => this.drop(), FAREWELL_MS);

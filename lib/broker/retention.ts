@@ -41,6 +41,11 @@ export class Retention {
     this.hold(message);
   }
 
+  /** Lets go of every message, once the broker has closed. */
+  clear(): void {
+    this.#spares.takeAll();
+  }
+
   hold(message: StoredMessage): void {
     if (message.holds++ > 0) return;
     this.#heldBytes += message.cost;

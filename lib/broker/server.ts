@@ -81,7 +81,7 @@ export class BrokerServer {
   close(): Promise<void> {
     return (this.#closed ??= new Promise((resolve) => {
       this.#http.close(() => resolve());
-      for (const stream of this.#arriving.keys()) stream.destroy();
+      for (const stream of this.#arriving.keys()) this.#arrived(stream.destroy());
       for (const peer of this.#peers) peer.drop();
       this.state.store.close();
     }));

@@ -112,6 +112,8 @@ export class Store {
   /** No consumer may be attached. */
   close(): void {
     for (const topic of this.#topics.values()) topic.close();
+    this.#topics.clear();
+    this.#retention.clear();
   }
 
   #openTopics(names: readonly string[]): Topic[] {

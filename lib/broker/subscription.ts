@@ -92,6 +92,11 @@ export class Subscription {
     this.#wake();
   }
 
+  /** A member no longer holds this key. */
+  releaseKey(key: number): void {
+    if (this.#router?.release(key)) this.#wake();
+  }
+
   add(message: StoredMessage): void {
     this.#retention.hold(message);
     this.#backlog++;
@@ -127,14 +132,14 @@ export class Subscription {
   }
 
   ack(message: StoredMessage): void {
-    this.#settled(message);
+    this.#unacked--;
     this.#backlog--;
     if (this.#histories.size > 0) this.#histories.delete(message);
     this.#retention.release(message);
   }
 
   nack(message: StoredMessage, delayMs: number): void {
-    this.#settled(message);
+    this.#unacked--;
     const history = this.historyOf(message);
     history.redeliveries++;
     history.followsLostConnection = false;
@@ -152,7 +157,7 @@ export class Subscription {
 
   /** Takes back a message that its member left cleanly, which is no failed delivery. */
   handBack(message: StoredMessage): void {
-    this.#settled(message);
+    this.#unacked--;
     const history = this.#histories.get(message);
     if (history) history.followsLostConnection = false;
     this.#enqueue(message);
@@ -160,7 +165,7 @@ export class Subscription {
 
   /** Takes back a message whose member's connection was lost. */
   recover(message: StoredMessage): void {
-    this.#settled(message);
+    this.#unacked--;
     const history = this.historyOf(message);
     history.redeliveries++;
     history.followsLostConnection = true;
@@ -174,11 +179,6 @@ export class Subscription {
       this.#histories.set(message, history);
     }
     return history;
-  }
-
-  #settled(message: StoredMessage): void {
-    this.#unacked--;
-    if (this.#router?.settled(message)) this.#wake();
   }
 
   #enqueue(message: StoredMessage): void {
