@@ -1,0 +1,109 @@
+import { execFile } from 'node:child_process';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
+import { expect } from 'chai';
+import ts from 'typescript';
+import { embeddedHarness } from './brokers/embedded-harness.js';
+import { natsHarness } from './brokers/nats-harness.js';
+import { pulsarHarness } from './brokers/pulsar-harness.js';
+
+const root = fileURLToPath(new URL('..', import.meta.url));
+const read = (page) => readFileSync(join(root, page), 'utf8');
+const pages = ['README.md', ...readdirSync(join(root, 'docs')).map((name) => `docs/${name}`)].filter((page) =>
+  page.endsWith('.md'),
+);
+const codeBlocks = (page) =>
+  Array.from(read(page).matchAll(/^```(ts|js)\n(.*?)^```$/gms), ([, language, code]) => ({ language, code }));
+const withoutCode = (page) => read(page).replace(/^```.*?^```$/gms, '');
+
+describe('the manual', () => {
+  it('has code that type-checks against the built package', function () {
+    this.timeout(120_000);
+    // The API reference holds declarations, which the compiler itself wrote.
+    const files = new Map(
+      pages
+        .filter((page) => page !== 'docs/api.md')
+        .flatMap((page) =>
+          codeBlocks(page).map(({ language, code }, at) => [
+            join(root, `${page}.${at + 1}.${language}`),
+            code,
+          ]),
+        ),
+    );
+    const { options } = ts.convertCompilerOptionsFromJson(
+      {
+        ...JSON.parse(read('tsconfig.json')).compilerOptions,
+        ...{
+          customConditions: [],
+          rootDir: '.',
+          declaration: false,
+          noEmit: true,
+          allowJs: true,
+          checkJs: true,
+        },
+      },
+      root,
+    );
+    const host = ts.createCompilerHost(options);
+    host.readFile = (file) => files.get(file) ?? ts.sys.readFile(file);
+    const program = ts.createProgram([...files.keys()], options, host);
+    const faults = [...files.keys()]
+      .map((file) => program.getSourceFile(file))
+      .flatMap((source) => [
+        ...program.getSyntacticDiagnostics(source),
+        ...program.getSemanticDiagnostics(source),
+      ]);
+    expect(files.size).to.be.above(15);
+    expect(ts.formatDiagnostics(faults, host)).to.equal('');
+  });
+
+  it('has a quick start that prints what it says, and exits', async () => {
+    const [{ code }] = codeBlocks('README.md');
+    const { stdout } = await promisify(execFile)(process.execPath, ['--input-type=module', '-e', code], {
+      cwd: root,
+    });
+    expect(stdout.trim()).to.equal(code.match(/\/\/ prints: (.*)/)[1]);
+  });
+
+  it('has no broken link, and no page that the README leaves out', () => {
+    const anchors = (page) =>
+      Array.from(withoutCode(page).matchAll(/^#+ (.*)/gm), ([, title]) =>
+        title
+          .toLowerCase()
+          .replace(/[^\w\- ]/g, '')
+          .replaceAll(' ', '-'),
+      );
+    const broken = pages.flatMap((page) =>
+      Array.from(withoutCode(page).matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)/g))
+        .filter(([, path, anchor]) => {
+          const target = path ? join(dirname(page), path) : page;
+          return !existsSync(join(root, target)) || (anchor && !anchors(target).includes(anchor));
+        })
+        .map(([link]) => `${page} ${link}`),
+    );
+    expect(broken).to.deep.equal([]);
+    expect(pages.slice(1).filter((page) => !read('README.md').includes(`(${page})`))).to.deep.equal([]);
+  });
+
+  it('has the table of features that the contract suite proves', () => {
+    const harnesses = [embeddedHarness(), pulsarHarness(), natsHarness('2.9'), natsHarness('current')];
+    const labels = {
+      seek: 'Durable `seek`',
+      active: 'The `active` event',
+      crashCounting: 'Dead letters by crashing',
+    };
+    const proven = Object.keys(harnesses[0].features).map((feature) => [
+      labels[feature] ?? feature,
+      ...harnesses.map(({ features }) => (features[feature] ? 'yes' : 'no')),
+    ]);
+    const [header, , ...rows] = read('docs/brokers.md')
+      .match(/^\| Feature.*?\n\n/ms)[0]
+      .trim()
+      .split('\n')
+      .map((row) => row.split(/ *\| */).slice(1, -1));
+    expect(header).to.deep.equal(['Feature', 'Embedded', 'Pulsar', 'NATS 2.9', 'NATS 2.15']);
+    expect(rows).to.deep.equal(proven);
+  });
+});
