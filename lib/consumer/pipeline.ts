@@ -50,7 +50,6 @@ export class Pipeline {
   readonly deadLetters: DeadLetters | undefined;
   readonly trials: CrashTrials | undefined;
   readonly workers: WorkerPool | undefined;
-  readonly #executor: SerialExecutor;
   readonly #localNacks: LocalNacks;
   readonly #deadLetterPublisher: Publisher | undefined;
   readonly #connectTimeoutMs: number;
@@ -75,8 +74,8 @@ export class Pipeline {
     }
     this.#owner = owner;
     this.#connectTimeoutMs = transport.connectTimeoutMs;
-    this.#executor = new SerialExecutor((error) => reporter.logError('a drain failed', error));
-    const scheduler = new DrainScheduler(this.#executor, () => {
+    const executor = new SerialExecutor((error) => reporter.logError('a drain failed', error));
+    const scheduler = new DrainScheduler(executor, () => {
       parts.counters.drains++;
       this.dispatcher.drain();
     });
@@ -98,10 +97,8 @@ export class Pipeline {
       keys: new KeyOrder(),
       inHand: new InHand(),
       counters: new Counters(),
-      slice: this.#executor.slice,
-      wake: () => {
-        if (!this.#stopped) scheduler.trigger();
-      },
+      slice: executor.slice,
+      wake: () => scheduler.trigger(),
     });
     this.acks = new AckQueue(parts);
     this.#localNacks = new LocalNacks(parts);
@@ -181,7 +178,6 @@ export class Pipeline {
   stop(cause: unknown): void {
     const { queue, connection } = this.parts;
     this.#stopped = true;
-    this.#executor.shutdown();
     this.intake.hold('closing');
     queue.stopGranting();
     this.dispatcher.stop(cause);

@@ -2,18 +2,22 @@ import { MillraceError } from '../support/errors.js';
 import { type Check, rule } from '../support/options.js';
 import { isThenable } from '../support/promises.js';
 
-interface Issue {
-  readonly message: string;
-  readonly path?: readonly (PropertyKey | { readonly key: PropertyKey })[] | undefined;
-}
-
-type Outcome<T> = { readonly value: T; readonly issues?: undefined } | { readonly issues: readonly Issue[] };
+/** What a Standard Schema validator answers: a value, or why there is none. */
+export type ValidationResult<T> =
+  | { readonly value: T; readonly issues?: undefined }
+  | {
+      readonly issues: readonly {
+        readonly message: string;
+        readonly path?: readonly (PropertyKey | { readonly key: PropertyKey })[] | undefined;
+      }[];
+    };
 
 /** Any validator that follows Standard Schema version 1, as those of zod, Valibot and ArkType do. */
 export interface Validator<Output = unknown, Input = unknown> {
+  /** The part of the standard that Millrace uses. */
   readonly '~standard': {
     readonly version: 1;
-    readonly validate: (value: unknown) => Outcome<Output> | Promise<Outcome<Output>>;
+    readonly validate: (value: unknown) => ValidationResult<Output> | Promise<ValidationResult<Output>>;
     readonly types?: { readonly input: Input; readonly output: Output } | undefined;
   };
 }
@@ -35,7 +39,7 @@ export function validate(against: Validator, value: unknown): unknown {
   return isThenable(outcome) ? Promise.resolve(outcome).then(outputOf) : outputOf(outcome);
 }
 
-function outputOf(outcome: Outcome<unknown>): unknown {
+function outputOf(outcome: ValidationResult<unknown>): unknown {
   if (!outcome.issues) return outcome.value;
   const shown = outcome.issues.slice(0, ISSUES_SHOWN).map(({ message, path = [] }) => {
     const where = path.map((step) => String(typeof step === 'object' ? step.key : step)).join('.');

@@ -15,10 +15,12 @@ export type ErrorCode =
 
 /** Every error that Millrace raises. Its text says what to do, and never holds a credential. */
 export class MillraceError extends Error {
+  /** The same for every kind of fault. */
   override readonly name = 'MillraceError';
   /** The kind of fault. */
   readonly code: ErrorCode;
 
+  /** Of use in a test, to stand in for an error that Millrace would raise. */
   constructor(code: ErrorCode, message: string, options?: { cause?: unknown }) {
     super(message, options?.cause === undefined ? undefined : options);
     this.code = code;

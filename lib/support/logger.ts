@@ -2,8 +2,11 @@ import { type Check, invalid } from './options.js';
 
 /** Where faults go that no promise or event handler takes. `console` and most logging libraries fit. */
 export interface Logger {
+  /** Connections made. */
   debug(message: string, detail?: unknown): void;
+  /** Faults that were survived. */
   warn(message: string, detail?: unknown): void;
+  /** Errors thrown by your code, and faults that closed a consumer or producer. */
   error(message: string, detail?: unknown): void;
 }
 

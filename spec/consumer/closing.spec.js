@@ -140,6 +140,18 @@ describe('closing a consumer', () => {
     expect(await stage.backlog()).to.equal(4);
   });
 
+  it('logs nothing when a listener begins it with another drain already asked for', async () => {
+    await stage.publish(1);
+    const consumer = await stage.subscribe({
+      listener(_message, self) {
+        self.resume();
+        void self.close();
+      },
+    });
+    await consumer.closed;
+    expect(stage.logger.lines.filter(({ level }) => level !== 'debug')).to.deep.equal([]);
+  });
+
   it('reports acks lost in an outage that still lasts, and stops reconnecting', async () => {
     const { proxy, subscribe } = await stage.throughProxy();
     const consumer = await subscribe();
