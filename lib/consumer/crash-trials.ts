@@ -17,7 +17,7 @@ export class CrashTrials {
   readonly #acks: AckQueue;
   readonly #limit: number;
   readonly #verdicts = new WeakMap<Envelope, true | MillraceError>();
-  #trial: Promise<void> | undefined;
+  #trial: { readonly suspect: Envelope; readonly ended: Promise<void> } | undefined;
   /** The last wait for quiet ran out, so none is begun until the consumer is quiet by itself. */
   #crowded = false;
   #closed = false;
@@ -30,15 +30,17 @@ export class CrashTrials {
 
   /** Whether the head of the queue may go on, must wait for a wake-up, or is convicted. */
   judge(head: Envelope): boolean | MillraceError {
-    if (this.#trial) return this.#verdicts.get(head) ?? false;
+    // A batch that gave up puts messages back ahead of the suspect, whose turn comes only after theirs.
+    if (this.#trial) return this.#verdicts.get(head) ?? head.arrival < this.#trial.suspect.arrival;
     if (!this.#isSuspect(head)) return true;
     const verdict = this.#verdicts.get(head);
     if (verdict) return verdict;
     if (this.#crowded && !this.#isQuiet()) return true;
-    this.#trial = this.#try(head).finally(() => {
+    const ended = this.#try(head).finally(() => {
       this.#trial = undefined;
       this.#parts.wake();
     });
+    this.#trial = { suspect: head, ended };
     return false;
   }
 
@@ -46,7 +48,7 @@ export class CrashTrials {
   async close(): Promise<void> {
     this.#closed = true;
     this.#parts.inHand.changed();
-    await this.#trial;
+    await this.#trial?.ended;
   }
 
   #isSuspect(envelope: Envelope): boolean {

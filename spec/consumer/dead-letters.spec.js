@@ -163,6 +163,27 @@ describe('dead letters', () => {
       }
     });
 
+    it('do not hold up what a batch that gave up has put back ahead of a suspect', async () => {
+      const { proxy, subscribe } = await stage.throughProxy();
+      const crasher = await subscribe({ receiverQueueSize: 1 });
+      await stage.publish(['suspect']);
+      await queuedReaches(crasher, 1);
+      const consumer = await stage.subscribe({ deadLetter: { maxRedeliverCount: 2 } });
+      await stage.publish(['unsettled', 'gathered']);
+      const [unsettled] = await pull(consumer, 1);
+      const controller = new AbortController();
+      const batch = consumer.batchReceive({ timeoutMs: Infinity, signal: controller.signal });
+      proxy.mode = 'refuse';
+      proxy.cut();
+      await until(() => consumer.stats().received === 3);
+      controller.abort();
+      await Promise.allSettled([batch]);
+      const gathered = await consumer.receive({ timeoutMs: 0 });
+      expect(gathered?.text()).to.equal('gathered');
+      consumer.acknowledge([unsettled, gathered]);
+      expect(texts(await pull(consumer, 1))).to.deep.equal(['suspect']);
+    });
+
     it('stop holding others up for a suspect that takes too long', async () => {
       const slow = gate();
       const consumer = await afterLostConnections(1, 3, {
