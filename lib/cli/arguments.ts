@@ -1,0 +1,147 @@
+// Reads a command line. Errors quote names but never values, since a misplaced one may be a credential.
+import { nearest } from '../support/options.js';
+import type { Command } from './command.js';
+
+export class UsageError extends Error {}
+
+export type Request =
+  | { readonly wants: 'version' }
+  | { readonly wants: 'help'; readonly command: Command | undefined }
+  | { readonly wants: 'run'; readonly command: Command; readonly given: Given };
+
+/** What other tools call our commands and flags. */
+const SYNONYMS = new Map([
+  ['serve', 'broker'],
+  ['server', 'broker'],
+  ['start', 'broker'],
+  ['produce', 'publish'],
+  ['send', 'publish'],
+  ['subscribe', 'consume'],
+  ['sub', 'consume'],
+  ['tail', 'consume'],
+  ['--server', '--url'],
+  ['--broker', '--url'],
+  ['--host', '--url'],
+  ['--port', '--url'],
+  ['--group', '--subscription'],
+  ['--durable', '--subscription'],
+  ['--limit', '--count'],
+  ['--max-messages', '--count'],
+  ['--offset', '--from'],
+  ['-n', '--count'],
+]);
+
+/** A command's operands and flags. */
+export class Given {
+  readonly operands: string[] = [];
+  readonly #flags = new Map<string, string[]>();
+
+  add(flag: string, value: string): void {
+    this.#flags.set(flag, [...this.all(flag), value]);
+  }
+
+  has(flag: string): boolean {
+    return this.#flags.has(flag);
+  }
+
+  all(flag: string): string[] {
+    return this.#flags.get(flag) ?? [];
+  }
+
+  text(flag: string): string | undefined {
+    return this.all(flag)[0];
+  }
+
+  integer(flag: string, min: number, max = Number.MAX_SAFE_INTEGER): number | undefined {
+    const text = this.text(flag);
+    if (text === undefined) return undefined;
+    const value = Number(text);
+    if (/^\d+$/.test(text) && value >= min && value <= max) return value;
+    const range = max === Number.MAX_SAFE_INTEGER ? `of ${min} or more` : `from ${min} to ${max}`;
+    throw new UsageError(`${flag} must be a whole number ${range}`);
+  }
+
+  choice<const T extends string>(flag: string, choices: readonly T[]): T | undefined {
+    const text = this.text(flag)?.toLowerCase();
+    if (text === undefined || choices.includes(text as T)) return text as T | undefined;
+    throw new UsageError(`${flag} must be one of ${choices.join(', ')}`);
+  }
+}
+
+export function parseArguments(argv: readonly string[], commands: readonly Command[]): Request {
+  const [first = '', ...rest] = argv;
+  const named = (name: string | undefined): Command | undefined =>
+    commands.find((each) => each.name === name);
+  const command = named(first);
+  const flags = argv.includes('--') ? argv.slice(0, argv.indexOf('--')) : argv;
+  if (first === 'help') return { wants: 'help', command: named(rest[0]) };
+  if (flags.includes('--help') || flags.includes('-h')) return { wants: 'help', command };
+  if (flags.includes('--version') || first === '-v') return { wants: 'version' };
+  if (command) return { wants: 'run', command, given: readArguments(rest, command) };
+  const names = commands.map(({ name }) => name);
+  if (!isPlainName(first) || first.startsWith('-'))
+    throw new UsageError(`Start with a command: ${names.join(', ')}. See millrace --help`);
+  throw new UsageError(
+    `There is no command ${first}; did you mean ${suggest(first, names)}? See millrace --help`,
+  );
+}
+
+function readArguments(words: string[], command: Command): Given {
+  const given = new Given();
+  for (let word = words.shift(); word !== undefined; word = words.shift()) {
+    if (word === '--') given.operands.push(...words.splice(0));
+    else if (/^-./s.test(word)) readFlag(word, words, command, given);
+    else given.operands.push(word);
+  }
+  const { name, operands } = command;
+  const usage = `Usage: ${['millrace', name, ...operands].join(' ')} [flags]`;
+  const missing = operands[given.operands.length];
+  if (given.operands.some((word) => /^(wss?|nats|pulsar):\/\//i.test(word)) && '--url' in command.flags)
+    throw new UsageError(`Give the broker's address with --url. ${usage}`);
+  if (missing && !missing.startsWith('[')) throw new UsageError(`${missing} is missing. ${usage}`);
+  if (given.operands.length > operands.length) throw new UsageError(`Too many arguments. ${usage}`);
+  return given;
+}
+
+/** Takes the flag's value from `following`, unless it comes after an equals sign. */
+function readFlag(word: string, following: string[], command: Command, given: Given): void {
+  const [name = '', attached] = word.split(/=(.*)/s);
+  const flag = command.flags[name];
+  if (!flag) throw unknownFlag(name, command);
+  if (given.has(name) && !flag.repeats) throw new UsageError(`${name} is given twice`);
+  if (flag.value === undefined) {
+    if (attached !== undefined) throw new UsageError(`${name} takes no value`);
+    given.add(name, '');
+    return;
+  }
+  const value = attached ?? (following[0]?.startsWith('--') ? undefined : following.shift());
+  if (!value) throw new UsageError(`${name} needs a value: ${name} ${flag.value}`);
+  given.add(name, value);
+}
+
+function unknownFlag(word: string, { name, flags, operands }: Command): UsageError {
+  const known = Object.keys(flags);
+  // A short flag may have its value attached.
+  const flag = word.startsWith('--') || known.includes(`-${word}`) ? word : word.slice(0, 2);
+  const operand = flag.slice(2).toUpperCase();
+  let advice = `did you mean ${suggest(flag, [...known, '--help', '--version'])}?`;
+  if (flag === '--token' && !(flag in flags)) advice = 'set MILLRACE_TOKEN instead.';
+  else if (operands.includes(operand) || operands.includes(`[${operand}]`))
+    advice = `write millrace ${name} ${operands.join(' ')}.`;
+  const what = isPlainName(flag) ? `flag ${flag}` : 'such flag';
+  return new UsageError(`${name} has no ${what}; ${advice} See millrace ${name} --help`);
+}
+
+function suggest(word: string, known: string[]): string {
+  const bare = (name: string): string => name.replace(/^-+/, '');
+  return (
+    known.find((name) => name === SYNONYMS.get(word)) ??
+    known.find((name) => bare(name).startsWith(bare(word))) ??
+    nearest(word, known) ??
+    ''
+  );
+}
+
+function isPlainName(word: string): boolean {
+  return /^[a-z_-]{1,24}$/i.test(word);
+}

@@ -1,0 +1,56 @@
+import { explain } from './advice.js';
+import type { Command } from './command.js';
+import { BATCH_MESSAGES, Printer } from './printer.js';
+import { GRACE_MS, Session, SESSION_FLAGS, TOKEN_NOTE } from './session.js';
+import { messages } from './status.js';
+
+export const consume: Command = {
+  name: 'consume',
+  summary: 'Print one message a line, and ack those that were written',
+  operands: ['TOPIC'],
+  flags: {
+    '--subscription': { value: 'NAME', help: 'Consume durably, going on from where that name left off' },
+    '--from': { value: 'WHERE', help: 'earliest or latest. Default: earliest for a new subscription' },
+    '--count': { value: 'N', help: 'End after N messages, and hand back the rest' },
+    '--json': { help: "Print an object with the message's fields in place of its payload" },
+    ...SESSION_FLAGS,
+  },
+  notes: `Without --subscription it leaves nothing on the broker, and by default shows only new messages.\n${TOKEN_NOTE}`,
+
+  async run(given, surroundings, status) {
+    const [topic = ''] = given.operands;
+    const subscription = given.text('--subscription');
+    const from = given.choice('--from', ['earliest', 'latest']);
+    const count = given.integer('--count', 0) ?? Infinity;
+    const session = new Session(given, surroundings, status);
+    try {
+      const consumer = await session.open((client) =>
+        client.subscribe({
+          topic,
+          subscription,
+          subscriptionMode: subscription ? 'Durable' : 'NonDurable',
+          initialPosition: from && (from === 'earliest' ? 'Earliest' : 'Latest'),
+          receiverQueueSize: Math.max(1, Math.min(count, BATCH_MESSAGES)),
+        }),
+      );
+      if (!consumer) return;
+      consumer.on('warning', (error) => {
+        if (consumer.state === 'reconnecting') session.reconnecting(error);
+        else status.warn(explain(error));
+      });
+      if (!subscription && !from)
+        status.chat('Waiting for new messages. --from earliest shows older ones too');
+      const printer = new Printer(consumer, given.has('--json'), surroundings, status);
+      await printer.print(count);
+      const { error, unconfirmedAcks } = await consumer.close({ timeoutMs: GRACE_MS });
+      if (error) throw error;
+      if (subscription && unconfirmedAcks > 0)
+        throw new Error(
+          `The broker did not confirm the acks of ${messages(unconfirmedAcks)}, which may come again`,
+        );
+      if (printer.hasReader) status.chat(`Consumed ${messages(printer.written)} from ${topic}`);
+    } finally {
+      await session.close();
+    }
+  },
+};

@@ -1,0 +1,40 @@
+import type { Command } from './command.js';
+
+const EXIT_CODES = 'Exit codes: 0 done, 1 failed, 2 wrong usage, 130 after Ctrl-C, 143 after SIGTERM.';
+
+export function overview(commands: readonly Command[]): string {
+  return `Usage: millrace COMMAND [flags]
+
+${table(commands.map((command) => [synopsis(command), command.summary]))}
+
+Try it:
+  millrace broker &
+  echo hello | millrace publish greetings
+  millrace consume greetings --from earliest --count 1
+
+millrace COMMAND --help lists a command's flags, and millrace --version prints the version.
+${EXIT_CODES}
+`;
+}
+
+export function helpFor(command: Command): string {
+  const flags = Object.entries(command.flags);
+  return `Usage: millrace ${synopsis(command)} [flags]
+
+${command.summary}.
+
+${table(flags.map(([name, { value, help }]) => [value ? `${name} ${value}` : name, help]))}
+
+${command.notes}
+${EXIT_CODES}
+`;
+}
+
+function synopsis({ name, operands }: Command): string {
+  return [name, ...operands].join(' ');
+}
+
+function table(rows: [string, string][]): string {
+  const width = Math.max(...rows.map(([left]) => left.length));
+  return rows.map(([left, right]) => `  ${left.padEnd(width)}  ${right}`).join('\n');
+}

@@ -1,0 +1,81 @@
+import { expect } from 'chai';
+import { natsHarness } from '../brokers/nats-harness.js';
+import { pulsarHarness } from '../brokers/pulsar-harness.js';
+import { numbers, PATIENT } from '../support/stage.js';
+import { until } from '../support/waiting.js';
+import { expectError, lines, millrace } from './rig.js';
+
+for (const harness of [natsHarness('2.9'), natsHarness('current'), pulsarHarness()]) {
+  describe(`the command on ${harness.name}`, () => {
+    before(function () {
+      this.timeout(600_000);
+      return harness.start();
+    });
+    after(() => harness.stop());
+
+    const isNats = harness.kind === 'jetstream';
+    const on = (argv, input) =>
+      millrace([...argv, '--url', harness.url, '--protocol', harness.kind], { input });
+    /** A topic with the subscription 'work', which is what makes Pulsar keep its messages. */
+    async function newTopic() {
+      const topic = harness.newTopic();
+      const argv = ['consume', topic, '--subscription', 'work', '--count', '0'];
+      expect(await on(isNats ? [...argv, '--create-stream'] : argv)).to.include({ code: 0, err: '' });
+      return topic;
+    }
+
+    it('acks exactly --count, and the next run gets the rest', async () => {
+      const topic = await newTopic();
+      expect(await on(['publish', topic], lines(numbers(3000)))).to.include({ code: 0, err: '' });
+      const consume = (count) => on(['consume', topic, '--subscription', 'work', '--count', count]);
+      expect(await consume('7')).to.deep.equal({ code: 0, out: lines(numbers(7)), err: '' });
+      await until(async () => (await harness.backlog(topic, 'work')) === 2993, PATIENT);
+      expect(
+        (await consume('2993')).out
+          .trim()
+          .split('\n')
+          .sort((a, b) => a - b),
+      ).to.deep.equal(numbers(3000).slice(7));
+      await until(async () => (await harness.backlog(topic, 'work')) === 0, PATIENT);
+    });
+
+    it('carries keys and bytes, and acks nothing for others without a subscription', async () => {
+      const topic = await newTopic();
+      await on(['publish', topic, '--key-field', 'id'], '{"id":"é 1"}\n');
+      await on(['publish', topic], Buffer.of(0xff, 0, 0x80));
+      const { out } = await on(['consume', topic, '--from', 'earliest', '--json', '--count', '2']);
+      const [keyed, binary] = out
+        .trim()
+        .split('\n')
+        .map((line) => JSON.parse(line));
+      expect(keyed).to.include({ key: 'é 1', data: '{"id":"é 1"}' });
+      expect(binary).to.include({ key: null, data: '/wCA', encoding: 'base64' });
+      expect(await harness.backlog(topic, 'work')).to.equal(2);
+    });
+
+    it('stops at a line that is too large for the broker', async () => {
+      const topic = await newTopic();
+      const result = await on(['publish', topic], lines(['a', 'x'.repeat(9_000_000), 'c']));
+      expectError(result, 1, /Line 2: .*Published 1 message, through line 1$/m);
+    });
+
+    it('names the --protocol that the server needs', async () => {
+      expectError(
+        await millrace(['consume', 'orders', '--url', harness.url]),
+        1,
+        `--protocol ${harness.kind}`,
+      );
+    });
+
+    if (isNats) {
+      it('creates no stream unless told to', async () => {
+        for (const name of ['publish', 'consume'])
+          expectError(
+            await on([name, harness.newTopic()], 'a'),
+            1,
+            /No stream holds .* add --create-stream$/m,
+          );
+      });
+    }
+  });
+}
