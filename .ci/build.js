@@ -4,14 +4,14 @@
 import { spawnSync } from 'node:child_process';
 import { chmodSync, cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { posix, sep } from 'node:path';
+import { posix } from 'node:path';
+import { declarationOf, publicDeclarations } from './declarations.js';
 
 /** Our types name `Symbol.asyncDispose`, which the user's `lib` setting may not have. */
 const DISPOSABLE = '/// <reference lib="esnext.disposable" />\n';
 
 const { exports, bin } = JSON.parse(readFileSync('package.json', 'utf8'));
 const entries = Object.values(exports).filter((target) => target.require);
-const declarationOf = (file) => posix.normalize(file).replace(/\.js$/, '.d.ts');
 
 function compile() {
   rmSync('dist', { recursive: true, force: true });
@@ -20,30 +20,20 @@ function compile() {
   if (status !== 0) process.exit(status ?? 1);
 }
 
-function reachedDeclarations() {
-  const reached = new Set(entries.map((entry) => declarationOf(entry.import)));
-  // A Set's iterator also visits what is added on the way.
-  for (const file of reached) {
-    const code = readFileSync(file, 'utf8').replace(/\/\*.*?\*\//gs, '');
-    for (const [, path] of code.matchAll(/\b(?:from |import |import\()['"](\.[^'"]+)/g)) {
-      reached.add(declarationOf(posix.join(posix.dirname(file), path)));
-    }
+function shipDeclarations() {
+  const entryFiles = entries.map((entry) => declarationOf(entry.import));
+  const shipped = publicDeclarations(entryFiles);
+  for (const file of readdirSync('dist', { recursive: true })) {
+    if (file.endsWith('.d.ts')) rmSync(`dist/${file}`);
   }
-  return reached;
+  for (const [file, text] of shipped) {
+    writeFileSync(file, entryFiles.includes(file) ? DISPOSABLE + text : text);
+    cpSync(file, file.replace('dist/', 'dist/cjs/'));
+  }
 }
 
 compile();
-
-for (const entry of entries) {
-  const file = declarationOf(entry.import);
-  writeFileSync(file, DISPOSABLE + readFileSync(file, 'utf8'));
-}
-const reached = reachedDeclarations();
-for (const name of readdirSync('dist', { recursive: true })) {
-  const path = name.replaceAll(sep, '/');
-  if (reached.has(`dist/${path}`)) cpSync(`dist/${path}`, `dist/cjs/${path}`);
-  else if (path.endsWith('.d.ts')) rmSync(`dist/${path}`);
-}
+shipDeclarations();
 
 writeFileSync('dist/cjs/package.json', '{ "type": "commonjs" }\n');
 for (const entry of entries) {
