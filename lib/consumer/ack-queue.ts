@@ -1,7 +1,7 @@
 // Carries settlements to the broker in batches.
 // - Batches overlap on the wire, so waiting for a confirmation slows nothing.
 // - Every ack ends confirmed, moot, or counted in `lostAcks`.
-import { BatchQueue } from '../batch-queue/batch-queue.js';
+import { type SingleLane, singleLane } from '../batch-queue/single-lane.js';
 import type { Delivery, Nack } from '../protocol/consuming.js';
 import { MillraceError } from '../support/errors.js';
 import { within } from '../support/promises.js';
@@ -10,7 +10,7 @@ import type { Parts } from './parts.js';
 
 export class AckQueue {
   readonly #parts: Parts;
-  readonly #batches: BatchQueue<Envelope>;
+  readonly #batches: SingleLane<Envelope>;
   readonly #unconfirmed = new Set<Promise<void>>();
   #held: Promise<unknown> | undefined;
   #lostAtLastFlush = 0;
@@ -19,13 +19,12 @@ export class AckQueue {
   constructor(parts: Parts) {
     const { ackGroup, logger } = parts.settings;
     this.#parts = parts;
-    this.#batches = new BatchQueue<Envelope>({
+    // Unsettled deliveries already bound it.
+    this.#batches = singleLane<Envelope>({
       consumer: (batch) => {
         const sent: Promise<void> = this.#send(batch).finally(() => this.#unconfirmed.delete(sent));
         this.#unconfirmed.add(sent);
       },
-      // Unsettled deliveries already bound it.
-      bufferSize: Infinity,
       maxBatchSize: ackGroup.maxMessages,
       lingerMs: ackGroup.maxDelayMs,
       logger,

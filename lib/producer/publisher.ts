@@ -2,7 +2,7 @@
 // - Every message ends stored, refused, timed out or cut off by closing.
 // - At most `maxPendingMessages` await an answer. Those that a lost link left unanswered are sent again.
 // - Deadlines never decrease along the line, so one timer serves them all.
-import { BatchQueue } from '../batch-queue/batch-queue.js';
+import { type SingleLane, singleLane } from '../batch-queue/single-lane.js';
 import type { Outgoing, ProducerSession, Publication } from '../protocol/publishing.js';
 import { Deque } from '../support/deque.js';
 import { MillraceError } from '../support/errors.js';
@@ -42,7 +42,7 @@ const SOCKET_GRACE_MS = 100;
 export class Publisher {
   readonly #limits: PublisherLimits;
   readonly #connection: Connection<ProducerSession>;
-  readonly #batches: BatchQueue<Pending>;
+  readonly #batches: SingleLane<Pending>;
   readonly #waiting = new Deque<Pending>();
   readonly #unanswered = new Set<Pending>();
   readonly #flushes = new Set<Flush>();
@@ -58,11 +58,12 @@ export class Publisher {
     events: PublisherEvents,
   ) {
     this.#limits = limits;
-    this.#batches = new BatchQueue<Pending>({
+    this.#batches = singleLane<Pending>({
       consumer: (batch) => this.#send(batch),
       onError: (error) =>
         this.#connection.drop(new MillraceError('PROTOCOL_ERROR', 'Sending failed', { cause: error })),
-      bufferSize: Infinity,
+      maxBatchSize: 1000,
+      lingerMs: 0,
       logger: settings.logger,
     });
     this.#connection = new Connection(settings, (link) => publication.open(link), {
