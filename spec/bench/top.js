@@ -6,10 +6,13 @@ import { basename, join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { figure, table } from './markdown.js';
 
+/** `dispatch` is the profiler starting and stopping. */
+const isWork = ({ functionName, url }) => url !== '' || !['(idle)', 'dispatch'].includes(functionName);
+
 function* selfTimes({ nodes, samples, timeDeltas }) {
   const frames = new Map(nodes.map(({ id, callFrame }) => [id, callFrame]));
   for (const [at, id] of samples.entries()) {
-    if (frames.get(id).functionName !== '(idle)') yield [frames.get(id), timeDeltas[at] * 1000];
+    if (isWork(frames.get(id))) yield [frames.get(id), timeDeltas[at] * 1000];
   }
 }
 
@@ -28,16 +31,24 @@ function summarise(files, count) {
   let [total, messages, unit] = [0, 0, ''];
   for (const file of files) {
     const profile = JSON.parse(readFileSync(file));
-    messages += profile.messages;
-    unit = profile.head ? 'Bytes a message' : 'ns a message';
+    // Only the benchmark's own profiles have a count.
+    messages += profile.messages ?? 0;
+    unit = profile.head ? 'Bytes' : 'ns';
     for (const [frame, cost] of profile.head ? selfSizes(profile.head) : selfTimes(profile)) {
       costs.set(nameOf(frame), (costs.get(nameOf(frame)) ?? 0) + cost);
       total += cost;
     }
   }
   const top = [...costs].sort((one, other) => other[1] - one[1]).slice(0, count);
-  const cells = ([name, cost]) => [`${((100 * cost) / total).toFixed(1)}%`, figure(cost / messages), name];
-  return table(['Share', unit, 'Function'], [['all', total], ...top].map(cells));
+  const cells = ([name, cost]) => [
+    `${((100 * cost) / total).toFixed(1)}%`,
+    figure(cost / (messages || 1)),
+    name,
+  ];
+  return table(
+    ['Share', messages > 0 ? `${unit} a message` : unit, 'Function'],
+    [['all', total], ...top].map(cells),
+  );
 }
 
 const { values, positionals } = parseArgs({

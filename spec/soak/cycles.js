@@ -8,6 +8,8 @@ const LANES = 4;
 const SIZE = 1000;
 /** About fifty messages, so that the store is full within the first rounds. */
 const MAX_BYTES = 64 * 1024;
+/** In a full run, about 20 bytes a cycle. */
+const ALLOWED_KIB = 96;
 const DEAD_LETTERS = { topic: 'dead-letters', subscription: 'reader' };
 
 /** A round has this share of the full number of cycles. */
@@ -64,5 +66,5 @@ export function cyclesPhase(share) {
   }
 
   // Code that runs once a cycle gets optimised bit by bit, and the compiler's records would pass for a leak.
-  return { maxBytes: MAX_BYTES, v8Flags: ['--no-opt', '--no-maglev'], start };
+  return { maxBytes: MAX_BYTES, allowedKiB: ALLOWED_KIB, v8Flags: ['--no-opt', '--no-maglev'], start };
 }

@@ -11,6 +11,8 @@ const SENDS_AT_ONCE = 1000;
 const CUTS_A_ROUND = 3;
 /** Of each this many messages, one throws at first and one is nacked at first. */
 const TROUBLE_EVERY = 500;
+/** Room for what the optimising compiler keeps. In a full run it is a tenth of a byte a message. */
+const ALLOWED_KIB = 512;
 const SUBSCRIPTION = { topic: 'orders', subscription: 'soak', nackDelayMs: 5 };
 
 /** Ticks off the messages handled. A duplicate is no fault, since connections are lost. */
@@ -118,5 +120,5 @@ export function messagesPhase(share, rounds) {
     return { round, finish, watched: [signal, ...consumers] };
   }
 
-  return { maxBytes: stored * STORED_BYTES, start };
+  return { maxBytes: stored * STORED_BYTES, allowedKiB: ALLOWED_KIB, start };
 }

@@ -37,7 +37,10 @@ async function soak(name, phase) {
     await sample('closed');
     progress.clear();
     console.log(`## ${summary}\n`);
-    return [...findGrowth(samples.slice(1, -1)), ...findLeftovers(samples[0], samples.at(-1))];
+    return [
+      ...findGrowth(samples.slice(1, -1), phase.allowedKiB),
+      ...findLeftovers(samples[0], samples.at(-1)),
+    ];
   } catch (error) {
     progress.clear();
     return [error.stack];
