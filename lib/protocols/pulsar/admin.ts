@@ -49,6 +49,10 @@ export class Admin {
     await this.#demand(`to create ${show(name)}`, 'PUT', subscriptionPath(topic, name), earliest, 409);
   }
 
+  async tryToCreateSubscription(topic: Topic, name: string): Promise<boolean> {
+    return (await this.#ifPrompt(this.createSubscription(topic, name).then(() => true))) ?? false;
+  }
+
   /** Moves a subscription to a publish time, to a message, or past everything. */
   async moveCursor(topic: Topic, name: string, to: number | Position | 'Latest'): Promise<void> {
     const route = to === 'Latest' ? 'skip_all' : typeof to === 'number' ? `resetcursor/${to}` : 'resetcursor';
@@ -98,9 +102,17 @@ export class Admin {
     );
   }
 
-  /** For callers that can do without an answer. */
   #tryGet(path: string): Promise<HttpResponse | undefined> {
-    return this.#request('GET', path).catch(() => undefined);
+    return this.#ifPrompt(this.#request('GET', path));
+  }
+
+  /** For callers that can do without an answer. An admin API that hangs must leave them time to connect. */
+  #ifPrompt<T>(request: Promise<T>): Promise<T | undefined> {
+    return new Promise((resolve) => {
+      const giveUp = (): void => resolve(undefined);
+      const cancel = this.#link.after(this.#link.timeoutMs / 2, giveUp);
+      void request.then(resolve, giveUp).then(cancel);
+    });
   }
 
   async #request(method: string, path: string, body?: string): Promise<HttpResponse> {

@@ -28,16 +28,13 @@ export function pulsarPublication(
 
 /** The admin API goes first, because it works whoever is reading the dead letters, and takes none from them. */
 async function retain(link: Link, topic: Topic, admin: Admin): Promise<void> {
-  try {
-    await admin.createSubscription(topic, DEAD_LETTER_SUBSCRIPTION);
-  } catch {
-    const query = {
-      subscriptionType: 'Shared',
-      subscriptionInitialPosition: 'Earliest',
-      receiverQueueSize: 1,
-    };
-    const socket = new TopicSocket(link, { topic, subscription: DEAD_LETTER_SUBSCRIPTION, query });
-    await socket.ready();
-    await socket.close();
-  }
+  if (await admin.tryToCreateSubscription(topic, DEAD_LETTER_SUBSCRIPTION)) return;
+  const query = {
+    subscriptionType: 'Shared',
+    subscriptionInitialPosition: 'Earliest',
+    receiverQueueSize: 1,
+  };
+  const socket = new TopicSocket(link, { topic, subscription: DEAD_LETTER_SUBSCRIPTION, query });
+  await socket.ready();
+  await socket.close();
 }

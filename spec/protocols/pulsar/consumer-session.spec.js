@@ -90,6 +90,13 @@ describe('A Pulsar consumer session', () => {
     expect(wire.permitted()).to.equal(1);
   });
 
+  it('does not try to unsubscribe while others are attached, since Pulsar would just drop the socket', async () => {
+    const admin = () => [200, { subscriptions: { billing: { consumers: [{}, {}] } } }];
+    const { session, wire } = await openSession({}, fakeLink({ admin }));
+    await failsWith(session.unsubscribe(), 'SUBSCRIPTION_BUSY', 'billing');
+    expect(wire.sentOfType('unsubscribe')).to.be.empty;
+  });
+
   describe('seeking', () => {
     const moves = (link) => link.requests.filter(({ method }) => method === 'POST');
 

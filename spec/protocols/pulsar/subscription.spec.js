@@ -133,6 +133,14 @@ describe('Subscribing on Pulsar', () => {
     expect(link.warnings.map(({ message }) => message).join()).to.include('Set pulsar({ adminUrl })');
   });
 
+  it('connects though the admin API hangs', async () => {
+    const hanging = () =>
+      Object.assign(fakeLink({ admin: () => new Promise(() => undefined) }), { timeoutMs: 10 });
+    const { link } = await openSession({}, hanging());
+    await pulsar().publication({ topic: 'orders-DLQ', retained: true }).open(link);
+    expect([link.wires.length, link.warnings.length]).to.deep.equal([3, 1]);
+  });
+
   it('sends the token in a header, and in a browser in the query', async () => {
     const inNode = await openSession({}, fakeLink({ token: 'a+b' }));
     expect(inNode.wire.headers).to.deep.equal({ authorization: 'Bearer a+b' });
