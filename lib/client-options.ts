@@ -56,8 +56,15 @@ const webSocketUrl: Check<URL> = (value, name) => {
   throw invalidOption(`${name} must be a ws:// or wss:// URL, ${advice}`);
 };
 
-const isPem = (value: unknown): boolean => typeof value === 'string' || value instanceof Uint8Array;
-const pem = optional(secret<string | Uint8Array>('PEM, as a string or bytes', isPem));
+const tlsOptions: Check<TlsOptions> = (value, name) => {
+  if (platform.isBrowser) {
+    throw new MillraceError('UNSUPPORTED', 'tls is for Node. A browser uses its own certificates');
+  }
+  const isPem = (given: unknown): boolean => typeof given === 'string' || given instanceof Uint8Array;
+  const pem = optional(secret<string | Uint8Array>('PEM, as a string or bytes', isPem));
+  const pems = secret<TlsOptions['ca']>('PEM, or an array of it', (given) => [given].flat().every(isPem));
+  return fields({ ca: optional(pems), cert: pem, key: pem, servername: optional(text) })(value, name);
+};
 
 const clientFields = fields(
   {
@@ -75,16 +82,7 @@ const clientFields = fields(
         (value) => typeof value === 'function' || isToken(value),
       ),
     ),
-    tls: optional(
-      fields({
-        ca: optional(
-          secret<TlsOptions['ca']>('PEM, or an array of it', (value) => [value].flat().every(isPem)),
-        ),
-        cert: pem,
-        key: pem,
-        servername: optional(text),
-      }),
-    ),
+    tls: optional(tlsOptions),
     connectTimeoutMs: optional(milliseconds(1), 10_000),
     keepAliveMs: optional(milliseconds(1), 15_000),
     reconnect: fields(backoffFields),
@@ -105,9 +103,6 @@ const clientFields = fields(
 export function clientSettings(options: unknown): { protocol: Protocol; transport: ConnectionSettings } {
   const { url: urls, protocol = native(), reconnect, ...rest } = clientFields(options, 'new Client()');
   if (urls.length === 0) throw invalidOption('url must hold at least one URL');
-  if (rest.tls && platform.isBrowser) {
-    throw new MillraceError('UNSUPPORTED', 'tls is for Node. A browser uses its own certificates');
-  }
   if (rest.tls && urls.some((url) => url.protocol === 'ws:')) {
     throw invalidOption('tls is set, but url starts with ws://, which is not encrypted. Use wss://');
   }
