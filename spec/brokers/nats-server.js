@@ -1,5 +1,6 @@
 // Real nats-server processes on loopback, with JetStream on file storage in a temporary directory.
 import { spawn } from 'node:child_process';
+import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
@@ -7,14 +8,14 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { natsBinary } from './nats-releases.js';
 
-const START_TIMEOUT_MS = 30_000;
+const START_TIMEOUT_MS = 60_000;
 
-// The shell prints the server's process id. Its watcher kills the server once our end of the pipe closes,
-// which happens however this process ends, `kill -9` included.
+// The shell prints the server's process id. Its watcher kills the server and deletes its storage once our end
+// of the pipe closes, which happens however this process ends, `kill -9` included.
 const GUARDED = `exec 3<&0
 "$0" -c "$1" & server=$!
 echo $server
-(read -r _ <&3; kill -9 $server) >/dev/null 2>&1 & watcher=$!
+(read -r _ <&3; kill -9 $server; rm -rf "$2") >/dev/null 2>&1 & watcher=$!
 wait $server
 kill $watcher`;
 
@@ -26,19 +27,26 @@ function remove(directory) {
   rmSync(directory, { recursive: true, force: true, maxRetries: 5 });
 }
 
-async function freePorts(count) {
-  const servers = Array.from({ length: count }, () => createServer().listen(0, '127.0.0.1'));
-  await Promise.all(servers.map((server) => once(server, 'listening')));
-  const ports = servers.map((server) => server.address().port);
-  await Promise.all(servers.map((server) => once(server.close(), 'close')));
-  return ports;
+/** Below the range that outgoing connections use, one of which could take the port while its server is down. */
+async function freePort() {
+  for (;;) {
+    const port = randomInt(10_000, 30_000);
+    const probe = createServer().listen(port, '127.0.0.1');
+    try {
+      await once(probe, 'listening');
+      await once(probe.close(), 'close');
+      return port;
+    } catch (error) {
+      if (error.code !== 'EADDRINUSE') throw error;
+    }
+  }
 }
 
 class NatsServer {
   #binary;
   #directory;
   #configure;
-  #port = -1;
+  #port;
   #exited = Promise.resolve();
   /** The server's process id, while it runs. */
   pid;
@@ -67,9 +75,10 @@ class NatsServer {
 
   /** Resolves once it takes connections. After `kill` it comes back with the same URL and storage. */
   async start() {
+    this.#port ??= await freePort();
     const file = join(this.#directory, 'nats.conf');
     writeFileSync(file, this.#configure());
-    const shell = spawn('sh', ['-c', GUARDED, this.#binary, file], { detached: true });
+    const shell = spawn('sh', ['-c', GUARDED, this.#binary, file, this.#directory], { detached: true });
     this.log = '';
     this.#exited = once(shell, 'close').then(() => (this.pid = undefined));
     this.pid = Number(await once(shell.stdout, 'data'));
@@ -87,7 +96,7 @@ class NatsServer {
       await this.stop();
       throw new Error(`nats-server did not start:\n${this.log}`);
     }
-    [, this.url, this.#port] = /websocket clients on (wss?:\/\/127\.0\.0\.1:(\d+))/.exec(this.log);
+    [, this.url] = /websocket clients on (wss?:\/\/127\.0\.0\.1:\d+)/.exec(this.log);
     return this;
   }
 
@@ -132,7 +141,7 @@ export async function startNats(release, options = {}) {
 
 /** Starts three servers, and resolves once they have elected a JetStream leader. */
 export async function startNatsCluster(release) {
-  const ports = await freePorts(3);
+  const ports = [await freePort(), await freePort(), await freePort()];
   const routes = JSON.stringify(ports.map((port) => `nats://127.0.0.1:${port}`));
   const servers = ports.map((port, index) => {
     const config = `cluster { name: millrace, listen: "127.0.0.1:${port}", routes: ${routes} }`;
@@ -143,7 +152,8 @@ export async function startNatsCluster(release) {
     for (const server of servers) await server.start();
     const deadline = Date.now() + START_TIMEOUT_MS;
     while (!servers.some(({ log }) => /JetStream cluster (new )?metadata leader/.test(log))) {
-      if (Date.now() > deadline) throw new Error(`The cluster elected no leader:\n${servers[0].log}`);
+      if (Date.now() > deadline)
+        throw new Error(`The cluster elected no leader:\n${servers.map(({ log }) => log).join('\n')}`);
       await new Promise((resolve) => setTimeout(resolve, 50));
     }
   } catch (error) {

@@ -20,6 +20,10 @@ const MAX_OVERHEAD = 4096;
 /** Room for the numbers in an ack subject to grow. */
 const COST_MARGIN = 16;
 
+export function largestCost({ maxPayload }: NatsSocket): number {
+  return maxPayload + MAX_OVERHEAD;
+}
+
 /** `windowBytes` is this consumer's part of the window, and `nextCost` what a message is expected to count. */
 export function sizePull(
   available: Credit,
@@ -28,7 +32,7 @@ export function sizePull(
   { ack_policy, max_batch = Infinity, max_bytes = Infinity, max_waiting = Infinity }: ConsumerConfig,
   socket: NatsSocket,
 ): PullSize {
-  const largest = socket.maxPayload + MAX_OVERHEAD;
+  const largest = largestCost(socket);
   const fullBytes = Math.min(windowBytes, Math.max(windowBytes / MAX_OPEN_PULLS, largest), max_bytes);
   const bytes = Math.ceil(Math.min(available.bytes, fullBytes));
   const fitting = Math.floor(bytes / (nextCost + COST_MARGIN));

@@ -11,7 +11,7 @@ import type { Feed } from './feed.js';
 import { PIN_HEADER, readHeader, readStatus } from './headers.js';
 import type { NatsSocket } from './nats-socket.js';
 import type { RawMessage } from './parser.js';
-import { type Credit, type PullSize, sizePull } from './pull-size.js';
+import { type Credit, largestCost, type PullSize, sizePull } from './pull-size.js';
 
 /** The session, as its pullers see it. */
 export interface CreditPool extends Credit {
@@ -54,7 +54,7 @@ export class Puller {
   readonly #pulls = new Set<Pull>();
   /** What the next message is expected to count against `max_bytes`. */
   #nextCost = 0;
-  #received = 0;
+  #last: StreamDelivery | undefined;
   #isWatching = false;
   /** Set while no pull is sent until the consumer's state has been seen. */
   #stopPolling: (() => void) | undefined;
@@ -77,7 +77,11 @@ export class Puller {
       let allowed = pool.share.messages;
       for (const pull of this.#pulls) allowed -= pull.messages;
       const available = { messages: Math.min(pool.messages, allowed), bytes: pool.bytes };
-      const size = sizePull(available, pool.share.bytes, this.#nextCost, this.feed.info.config, socket);
+      const { config, num_ack_pending } = this.feed.info;
+      // A redelivery that does not fit loses its place. So while they may be coming, allow for the largest.
+      const mayRedeliver = (this.#last?.redeliveryCount() ?? num_ack_pending) > 0;
+      const cost = Math.max(this.#nextCost, mayRedeliver ? largestCost(socket) : 0);
+      const size = sizePull(available, pool.share.bytes, cost, config, socket);
       if (size.messages < 1 || this.#pulls.size >= (this.#lacksPin ? 1 : size.maxOpen)) return;
       this.#open(size);
     }
@@ -91,11 +95,11 @@ export class Puller {
     const deadline = performance.now() + MAX_DRAIN_MS;
     try {
       while (this.#pulls.size > 0 && performance.now() < deadline) {
-        const before = this.#received;
+        const before = this.#last;
         const info = await this.#fetchInfo();
         // The refusal of a malformed pull queues behind the consumer's deliveries.
         if (info) await this.#askNow('{');
-        if (!info?.num_pending && this.#received === before) break;
+        if (!info?.num_pending && this.#last === before) break;
       }
       if (this.#pulls.size === 0) return;
       for (const { sid } of this.#pulls) this.#socket.unsubscribe(sid);
@@ -172,7 +176,7 @@ export class Puller {
     } else {
       this.#pool.messages++;
     }
-    this.#received++;
+    this.#last = delivery;
     this.#nextCost =
       raw.subjectEnd - raw.subjectStart + raw.replyEnd - raw.replyStart + raw.dataEnd - raw.headersStart;
     pull.room -= this.#nextCost;

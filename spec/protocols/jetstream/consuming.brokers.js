@@ -80,6 +80,15 @@ for (const release of NATS_RELEASES) {
         expect([again.id, again.redeliveryCount]).to.deep.equal([large.id, 1]);
       });
 
+      it('takes in order a hand-back that is larger than one pull', async () => {
+        await stage.publish(numbers(200).map((text) => text.padEnd(20_000 + ((text * 7919) % 40_000))));
+        const first = await stage.subscribe();
+        await queuedReaches(first, 200);
+        await first.close();
+        const second = await stage.subscribe({ receiverQueueBytes: 4e6 });
+        expect(texts(await pull(second, 200)).map(Number)).to.deep.equal(range(200));
+      });
+
       it('hands back all that it took, in order, when it closes in full flow', async () => {
         await stage.publish(20_000);
         const handled = [];

@@ -61,6 +61,14 @@ describe('publishing to JetStream', () => {
     });
   }
 
+  it('sends nothing new to a lame duck', async () => {
+    const link = new ScriptedLink();
+    const session = await open(link);
+    link.say('INFO {"ldm":true}\r\n');
+    session.send([outgoing('a')]);
+    expect(link.sentTo('orders')).to.deep.equal([]);
+  });
+
   it('refuses a message that the user may not publish', async () => {
     const message = outgoing('a');
     const { link } = await sending([message]);

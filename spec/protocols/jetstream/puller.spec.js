@@ -193,6 +193,7 @@ describe('pulling from JetStream', () => {
   describe('for Failover', () => {
     const failover = {
       spec: { type: 'Failover' },
+      pending: 1,
       consumer: { priority_policy: 'pinned_client', priority_groups: ['g'], priority_timeout: 40e9 },
     };
     const pinned = (id) => ({ headers: `NATS/1.0\r\nNats-Pin-Id: stored\r\nNats-Pin-Id: ${id}\r\n\r\n` });
@@ -234,10 +235,15 @@ describe('pulling from JetStream', () => {
       expect(sink.active.args).to.deep.equal([[true], [false]]);
     });
 
-    it('hands back before it lets the pin go', async () => {
+    it("hands back once a rival's bid has expired, and before it lets the pin go", async () => {
       const { link, session, received } = await openSession(failover);
       link.deliver(link.pulls[0], [1], pinned('P'));
-      await session.leave(received);
+      Object.assign(link.consumer, { num_pending: 0, num_waiting: 1 });
+      const left = session.leave(received);
+      await link.pass(100);
+      expect(link.answers).to.deep.equal([]);
+      await link.pass(100);
+      await left;
       expect(link.published.slice(-2).map(({ body }) => body)).to.deep.equal(['-NAK', '{"group":"g"}']);
     });
   });

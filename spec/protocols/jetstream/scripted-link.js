@@ -27,7 +27,7 @@ export class ScriptedLink {
   #unread = '';
   #handler;
 
-  constructor({ info, stream, consumer, api } = {}) {
+  constructor({ info, stream, consumer, api, pending = 0 } = {}) {
     this.info = { version: '2.14.0', max_payload: 1024 * 1024, ...info };
     this.stream = {
       created: CREATED,
@@ -37,8 +37,8 @@ export class ScriptedLink {
     this.consumer = {
       name: 'billing',
       created: CREATED,
-      num_pending: 0,
-      num_ack_pending: 1,
+      num_pending: pending,
+      num_ack_pending: 0,
       delivered: { stream_seq: 0 },
       config: { ack_policy: 'explicit', ack_wait: 30e9, filter_subject: 'orders', ...consumer },
     };
