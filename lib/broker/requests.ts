@@ -1,6 +1,8 @@
 // Reads the fields of clients' frames. A wrong type is a PROTOCOL_ERROR; a name that is not allowed is refused
 // as it would be by the client.
-import { asBytes, asCount, asList, asText, malformed } from '../protocols/native/frames/fields.js';
+import { isUtf8 } from 'node:buffer';
+import { platform } from '#platform';
+import { asBytes, asCount, asList, malformed } from '../protocols/native/frames/fields.js';
 import { findOversize, MAX_BATCH_MESSAGES } from '../protocols/native/frames/limits.js';
 import { TERMINATOR } from '../protocols/native/frames/properties.js';
 import { incurable, type MillraceError } from '../support/errors.js';
@@ -21,8 +23,16 @@ export function orNone<T>(
   return value === null || value === undefined ? undefined : read(value, what);
 }
 
+/** A string, or its UTF-8. */
+export function asUserText(value: unknown, what: string): string {
+  if (typeof value === 'string') return value;
+  const bytes = asBytes(value, what);
+  if (!isUtf8(bytes)) throw malformed(what);
+  return platform.decodeText(bytes);
+}
+
 export function asName(value: unknown, what: string): string {
-  return brokerName(asText(value, what), what);
+  return brokerName(asUserText(value, what), what);
 }
 
 /** Any number from 0, Infinity included. */

@@ -3,7 +3,7 @@
 // - A fault in the handshake, or a PROTOCOL_ERROR at any time, ends the connection and nothing else.
 import { decodeFrame, encodeFrame } from '../protocols/native/frames/codec.js';
 import { encodeFault } from '../protocols/native/frames/faults.js';
-import { asBoolean, asCount, asText, malformed } from '../protocols/native/frames/fields.js';
+import { asBoolean, asCount, malformed } from '../protocols/native/frames/fields.js';
 import { VERSION } from '../protocols/native/frames/limits.js';
 import { MillraceError, toMillraceError } from '../support/errors.js';
 import { AttachedConsumer } from './attached-consumer.js';
@@ -12,6 +12,7 @@ import type { Peer, PeerEvents } from './peer.js';
 import {
   asAmount,
   asName,
+  asUserText,
   orNone,
   readAcks,
   readNacks,
@@ -94,7 +95,7 @@ export class Session implements PeerEvents {
         `The broker speaks version ${VERSION} of the native protocol. Use the same release of Millrace on both sides`,
       );
     }
-    if (!this.#broker.acceptsToken(orNone(token, asText, 'token'))) {
+    if (!this.#broker.acceptsToken(orNone(token, asUserText, 'token'))) {
       throw new MillraceError(
         'AUTH_FAILED',
         "The broker refused the client: set token to the broker's token",

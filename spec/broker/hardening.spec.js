@@ -48,6 +48,7 @@ describe('the broker, with a client that misbehaves', () => {
         'a second hello': ['hello', 9, 1, null, 1000],
         'an ack before subscribing': ['ack', 9, []],
         'no topics': subscribe([], 's', 'Shared', 'id', 'Latest'),
+        'a name that is not UTF-8': ['produce', 9, bytes(0xff), false],
         'a topic twice': subscribe(['t', 't'], 's', 'Shared', 'id', 'Latest'),
         'an unknown subscription type': subscribe(['t'], 's', 'constructor', 'id', 'Latest'),
         'an unknown position': subscribe(['t'], 's', 'Shared', 'id', 'Middle'),

@@ -4,7 +4,7 @@ import type { Link, Wire } from '../../protocol/link.js';
 import { refuseForeignGreeting } from '../../protocol/wrong-protocol.js';
 import type { MillraceError } from '../../support/errors.js';
 import { deferred } from '../../support/promises.js';
-import { decodeFrame, encodeFrame } from './frames/codec.js';
+import { decodeFrame, encodeFrame, encodeText } from './frames/codec.js';
 import { decodeFault } from './frames/faults.js';
 import { asCount, asText, malformed } from './frames/fields.js';
 import { VERSION } from './frames/limits.js';
@@ -44,10 +44,14 @@ export class Channel {
 
   async handshake(): Promise<BrokerInfo> {
     await this.#greeting.promise;
-    return this.request('hello', [VERSION, this.#link.token, this.#link.keepAliveMs], ([id, maxBytes]) => ({
-      brokerId: asText(id, 'broker id'),
-      maxMessageBytes: asCount(maxBytes, 'message limit'),
-    }));
+    return this.request(
+      'hello',
+      [VERSION, encodeText(this.#link.token), this.#link.keepAliveMs],
+      ([id, maxBytes]) => ({
+        brokerId: asText(id, 'broker id'),
+        maxMessageBytes: asCount(maxBytes, 'message limit'),
+      }),
+    );
   }
 
   /** Resolves with what `read` makes of the answer. If `read` throws, the link ends. */

@@ -1,8 +1,8 @@
-import { platform } from '#platform';
 import type { Link } from '../../protocol/link.js';
 import type { Outgoing, ProducerSession, PublicationSpec } from '../../protocol/publishing.js';
 import { incurable, type MillraceError } from '../../support/errors.js';
 import { type BrokerInfo, Channel } from './channel.js';
+import { encodeText } from './frames/codec.js';
 import { decodeFault } from './frames/faults.js';
 import { asCount, asList, malformed } from './frames/fields.js';
 import { findOversize, MAX_BATCH_BYTES, MAX_BATCH_MESSAGES } from './frames/limits.js';
@@ -14,7 +14,7 @@ export async function openProducer(
 ): Promise<ProducerSession> {
   const channel = new Channel(link);
   const broker = await channel.handshake();
-  await channel.request('produce', [topic, retained]);
+  await channel.request('produce', [encodeText(topic), retained]);
   return { send: (messages) => send(channel, broker, messages) };
 }
 
@@ -25,7 +25,7 @@ function send(channel: Channel, broker: BrokerInfo, messages: readonly Outgoing[
   for (const message of messages) {
     const { data, eventTime } = message;
     const entries = Object.entries(message.properties ?? {});
-    const key = message.key === undefined ? undefined : platform.encodeText(message.key);
+    const key = encodeText(message.key);
     const properties = entries.length === 0 ? undefined : encodeProperties(entries);
     const metadataBytes = (key?.length ?? 0) + (properties?.length ?? 0);
     const textBytes = metadataBytes - 2 * entries.length;

@@ -8,6 +8,7 @@ import type { Link } from '../../protocol/link.js';
 import { Channel } from './channel.js';
 import { type Bookmark, NativeConsumerSession } from './consumer-session.js';
 import type { NativeDelivery } from './deliveries.js';
+import { encodeText } from './frames/codec.js';
 import { asCount } from './frames/fields.js';
 
 export class NativeSubscription implements Subscription<NativeDelivery> {
@@ -29,7 +30,8 @@ export class NativeSubscription implements Subscription<NativeDelivery> {
     const { topics, name, durable, type } = this.#spec;
     const channel = new Channel(link);
     const { brokerId } = await channel.handshake();
-    const fields = [topics, durable ? name : null, type, this.#consumerId, ...this.#position(brokerId)];
+    const names = [topics.map(encodeText), durable ? encodeText(name) : null];
+    const fields = [...names, type, this.#consumerId, ...this.#position(brokerId)];
     return channel.request('subscribe', fields, ([start]) => {
       this.#bookmark = { brokerId, next: asCount(start, 'start') };
       return new NativeConsumerSession(channel, sink, topics, this.#bookmark);

@@ -97,6 +97,17 @@ describe('the native protocol, against a scripted broker', () => {
     ]);
   });
 
+  it("sends users' names and token as bytes, from which no decoder drops a byte-order mark", async () => {
+    const broker = await startScriptedBroker();
+    const name = '\ufeffmark';
+    const client = openClient({ url: broker.url, token: name });
+    await client.subscribe({ topic: name, subscription: name });
+    await client.createProducer({ topic: name });
+    const [[[topic], subscription]] = broker.fieldsOf('subscribe');
+    const sent = [broker.fieldsOf('hello')[0][1], topic, subscription, broker.fieldsOf('produce')[0][0]];
+    expect(sent).to.deep.equal(Array(4).fill(Buffer.from(name)));
+  });
+
   it('sends acks as ranges, and nacks with whole delays', async () => {
     const broker = await startScriptedBroker();
     const consumer = await subscribe(broker, { ackGroup: { maxDelayMs: 60_000 } });

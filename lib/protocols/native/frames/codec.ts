@@ -1,4 +1,5 @@
 // A frame is one MessagePack array: its type, then its fields. Fields that a reader does not know are ignored.
+import { platform } from '#platform';
 import { toMillraceError } from '../../../support/errors.js';
 import { packValue, unpackValue } from '../../../support/msgpack.js';
 import { asList } from './fields.js';
@@ -6,6 +7,11 @@ import { FRAME_OUTLINE } from './limits.js';
 
 export function encodeFrame(frame: readonly unknown[]): Uint8Array {
   return packValue(frame);
+}
+
+/** A user's text goes as bytes, since msgpackr may drop a byte-order mark from the start of a string. */
+export function encodeText(text: string | undefined): Uint8Array | undefined {
+  return text === undefined ? undefined : platform.encodeText(text);
 }
 
 /** Throws PROTOCOL_ERROR. Binary fields are views of `bytes`. */
