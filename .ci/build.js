@@ -1,7 +1,9 @@
 // Compiles lib/ to dist/, keeps the declarations that the entry points reach, and adds each one's CommonJS face.
 // `require()` loads the same ES modules as `import`, so a process never holds two copies of a class.
 // Only the declarations are copied, because TypeScript wants CommonJS types for a CommonJS caller.
-import { spawnSync } from 'node:child_process';
+// build-browser.js writes dist/browser/ meanwhile.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { chmodSync, cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { posix } from 'node:path';
@@ -13,11 +15,12 @@ const DISPOSABLE = '/// <reference lib="esnext.disposable" />\n';
 const { exports, bin } = JSON.parse(readFileSync('package.json', 'utf8'));
 const entries = Object.values(exports).filter((target) => target.require);
 
-function compile() {
+async function compile() {
   rmSync('dist', { recursive: true, force: true });
   const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');
-  const { status } = spawnSync(process.execPath, [tsc], { stdio: 'inherit' });
-  if (status !== 0) process.exit(status ?? 1);
+  const run = (script) => once(spawn(process.execPath, [script], { stdio: 'inherit' }), 'exit');
+  const exits = await Promise.all([tsc, '.ci/build-browser.js'].map(run));
+  if (exits.some(([status]) => status !== 0)) process.exit(1);
 }
 
 function shipDeclarations() {
@@ -32,7 +35,7 @@ function shipDeclarations() {
   }
 }
 
-compile();
+await compile();
 shipDeclarations();
 
 writeFileSync('dist/cjs/package.json', '{ "type": "commonjs" }\n');

@@ -1,19 +1,21 @@
 // MessagePack for bytes that cannot be trusted: payloads, and the frames of the native protocol.
+// Browsers get msgpack-browser.ts instead.
 import { Packr, Unpackr } from 'msgpackr';
 import { platform } from '#platform';
+import { type Outline, PAYLOAD_OUTLINE, TIMESTAMP_TYPE } from './msgpack-outline.js';
 
-export interface Outline {
-  /** Arrays and maps inside one another. */
-  readonly maxNesting: number;
-  readonly maxValues: number;
-}
-
-export const MAX_PAYLOAD_NESTING = 100;
 /** msgpackr would keep for ever the buffer that it grew for a larger value. */
 const MAX_KEPT_BUFFER_BYTES = 256 * 1024;
-const TIMESTAMP_TYPE = 0xff;
 
-const packr = new Packr({ useRecords: false, encodeUndefinedAsNil: true, variableMapSize: true });
+const packr = new Packr({
+  useRecords: false,
+  encodeUndefinedAsNil: true,
+  variableMapSize: true,
+  // By default it would write a timestamp that no reader accepts.
+  onInvalidDate() {
+    throw new Error('MessagePack cannot hold an invalid Date');
+  },
+});
 // 'auto', which msgpackr's types omit, gives a number where that is exact and otherwise a bigint.
 const unpackr = new Unpackr({ useRecords: false, int64AsType: 'auto' as 'number' });
 
@@ -25,10 +27,7 @@ export function packValue(value: unknown): Uint8Array {
 }
 
 /** Throws unless the bytes are exactly one value within the outline. Binary fields are views of `bytes`. */
-export function unpackValue(
-  bytes: Uint8Array,
-  outline: Outline = { maxNesting: MAX_PAYLOAD_NESTING, maxValues: Infinity },
-): unknown {
+export function unpackValue(bytes: Uint8Array, outline: Outline = PAYLOAD_OUTLINE): unknown {
   checkOutline(bytes, outline);
   // msgpackr adds a property to the array that it is given.
   return unpackr.unpack(platform.view(bytes.buffer, bytes.byteOffset, bytes.length));
@@ -60,6 +59,7 @@ function checkOutline(bytes: Uint8Array, { maxNesting, maxValues }: Outline): vo
     if (tag >= 0xca && tag <= 0xd3) return 1 << (tag & 3); // number
     const size = tag === 0xd6 ? 4 : tag === 0xd7 ? 8 : tag === 0xc7 && readLength(1) === 12 ? 12 : 0;
     if (size > 0 && readLength(1) === TIMESTAMP_TYPE) return size;
+    if (at > bytes.length) throw new Error('it is cut short');
     throw new Error('it has a type that is not plain MessagePack');
   };
   const skip = (count: number, depth: number): 0 => {

@@ -1,0 +1,69 @@
+// The consumer, and the buttons that get in its way.
+import { Client, Schema } from 'millrace';
+import { Feed } from './feed.js';
+import { History, type Mode } from './history.js';
+import { type BrokerReport, SUBSCRIPTION, TOPIC } from './shared.js';
+import { element, render, renderConnection } from './view.js';
+
+const QUEUE_SIZE = 100;
+const CONCURRENCY = 4;
+const WORK_MS = { usual: 20, slow: 250 };
+const SAMPLE_MS = 250;
+
+const sleep = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
+const feed = new Feed(element('feed'));
+const history = new History();
+let isPaused = false;
+let isSlow = false;
+const workMs = () => (isSlow ? WORK_MS.slow : WORK_MS.usual);
+
+const client = new Client({ url: `ws://${location.host}`, reconnect: { maxDelayMs: 500 } });
+const consumer = await client.subscribe({
+  topic: TOPIC,
+  subscription: SUBSCRIPTION,
+  schema: Schema.string(),
+  receiverQueueSize: QUEUE_SIZE,
+  concurrency: CONCURRENCY,
+  listener: async (message) => {
+    await sleep(workMs()); // Stands for a write to a database.
+    feed.add(message);
+  },
+});
+renderConnection(consumer.state);
+consumer.on('state', renderConnection);
+
+function onToggle(id: string, act: (isOn: boolean) => void): void {
+  const button = element(id);
+  button.addEventListener('click', () => {
+    const isOn = button.ariaPressed !== 'true';
+    button.ariaPressed = String(isOn);
+    act(isOn);
+  });
+}
+
+onToggle('pause', (isOn) => {
+  isPaused = isOn;
+  if (isOn) consumer.pause();
+  else consumer.resume();
+});
+onToggle('slow', (isOn) => (isSlow = isOn));
+element('cut').addEventListener('click', () => void fetch('/cut', { method: 'POST' }));
+
+function currentMode(): Mode {
+  if (consumer.state !== 'ready') return 'cut';
+  return isPaused ? 'paused' : isSlow ? 'slow' : 'usual';
+}
+
+let report: BrokerReport | undefined;
+for (;;) {
+  try {
+    report = await (await fetch('/report')).json();
+  } catch {
+    // The server has stopped. The page keeps its last report, and shows that it is reconnecting.
+  }
+  const stats = consumer.stats();
+  if (report) history.add({ ...report, queued: stats.queued, acked: stats.acked, mode: currentMode() });
+  render(history, { ...stats, queueSize: QUEUE_SIZE, concurrency: CONCURRENCY, workMs: workMs() });
+  feed.render();
+  await sleep(SAMPLE_MS);
+}

@@ -1,0 +1,12 @@
+// What the page and its server agree on.
+
+export const TOPIC = 'orders';
+export const SUBSCRIPTION = 'dashboard';
+export const OUTAGE_MS = 3000;
+
+export interface BrokerReport {
+  /** Messages stored so far. */
+  published: number;
+  /** Messages that the broker holds back, because the page has no room for them or is away. */
+  waiting: number;
+}
