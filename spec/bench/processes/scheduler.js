@@ -79,42 +79,51 @@ const EXECUTORS = {
   },
 };
 
-/** Runs turns for about this long, and gives how many. */
-async function runFor(ms, runTurns, notifications) {
-  // Many calls to each reading of the clock, which allocates.
-  const calls = Math.ceil(256 / notifications);
-  let turns = 0;
-  for (const end = performance.now() + ms; performance.now() < end; turns += calls * TURNS_A_CALL) {
-    inbox.handled = 0;
-    for (let call = 0; call < calls; call++) {
-      const running = runTurns();
-      if (running) await running;
-    }
-    if (inbox.handled !== calls * TURNS_A_CALL * notifications) throw new Error('An arrival was not drained');
+async function repeat(runTurns, calls) {
+  for (let call = 0; call < calls; call++) {
+    const running = runTurns();
+    if (running) await running;
   }
-  return turns;
 }
 
-async function bytesATurn(run) {
+/** Runs turns for about this long, and gives how many calls that was. */
+async function runFor(ms, runTurns, notifications) {
+  const callsAReading = Math.ceil(256 / notifications);
+  let calls = 0;
+  for (const end = performance.now() + ms; performance.now() < end; calls += callsAReading) {
+    inbox.handled = 0;
+    await repeat(runTurns, callsAReading);
+    if (inbox.handled !== callsAReading * TURNS_A_CALL * notifications)
+      throw new Error('An arrival was not drained');
+  }
+  return calls;
+}
+
+/** Reads no clock, since that allocates. */
+async function bytesAllocated(runTurns, calls) {
   const profiler = new GCProfiler();
   profiler.start();
   const before = getHeapStatistics().used_heap_size;
-  const turns = await run();
+  await repeat(runTurns, calls);
   let bytes = getHeapStatistics().used_heap_size - before;
   for (const { beforeGC, afterGC } of profiler.stop().statistics) {
     bytes += beforeGC.heapStatistics.usedHeapSize - afterGC.heapStatistics.usedHeapSize;
   }
-  return Math.max(0, Math.round(bytes / turns));
+  return bytes;
 }
 
 answerCalls({
   async measure({ executor, kind, notifications, ms }) {
     const runTurns = EXECUTORS[executor](NOTIFIERS[kind], notifications);
-    const run = (share) => runFor(ms * share, runTurns, notifications);
-    await run(0.6);
+    await runFor(0.6 * ms, runTurns, notifications);
     const startedAt = performance.now();
-    const turns = await run(1);
-    const nanoseconds = ((performance.now() - startedAt) * 1e6) / turns;
-    return { nanoseconds, bytes: await bytesATurn(() => run(0.4)) };
+    const calls = await runFor(ms, runTurns, notifications);
+    const nanoseconds = ((performance.now() - startedAt) * 1e6) / (calls * TURNS_A_CALL);
+
+    const countedCalls = Math.ceil(calls / 2);
+    await bytesAllocated(runTurns, 1);
+    const ofCounting = await bytesAllocated(runTurns, 0);
+    const bytes = (await bytesAllocated(runTurns, countedCalls)) - ofCounting;
+    return { nanoseconds, bytes: Math.max(0, Math.round(bytes / (countedCalls * TURNS_A_CALL))) };
   },
 });
