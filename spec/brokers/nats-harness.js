@@ -28,6 +28,11 @@ export function natsHarness(release) {
     },
     protocol: () => jetstream({ createStream: true }),
     newTopic: () => `orders.${++topics}`,
+    /** So that a crashed consumer's messages return in half a second. */
+    async shortenLease(topic, subscription) {
+      const { manager, streamOf } = harness.peer;
+      await manager.consumers.update(await streamOf(topic), subscription, { ack_wait: 500_000_000 });
+    },
     backlog: (topic, subscription) => harness.peer.backlog(topic, subscription),
   };
   return harness;

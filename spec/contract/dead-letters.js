@@ -1,8 +1,31 @@
 import { expect } from 'chai';
 import { Schema } from '../../lib/index.js';
 import { record } from '../support/clients.js';
-import { openStage, pull } from '../support/stage.js';
+import { openStage, pull, texts } from '../support/stage.js';
 import { failsWith, until } from '../support/waiting.js';
+
+export async function expectOnlyTheKillerDeadLettered(stage) {
+  const { topic } = stage;
+  await stage.publish(['a', 'poison', 'b']);
+  const deadLetters = await stage.subscribe({ topic: `${topic}-work-DLQ` });
+  const handled = new Set();
+  while ((await stage.backlog()) > 0) {
+    const { proxy, client, subscribe } = await stage.throughProxy();
+    const listener = (message) => {
+      if (message.text() !== 'poison') return void handled.add(message.text());
+      // To the broker, a crash: the connection ends, and nothing more is said.
+      proxy.mode = 'refuse';
+      proxy.cut();
+      return new Promise(() => undefined);
+    };
+    await subscribe({ listener, deadLetter: { maxRedeliverCount: 2 } });
+    await until(async () => proxy.mode === 'refuse' || (await stage.backlog()) === 0);
+    await client.close({ timeoutMs: 0 });
+  }
+  expect([...handled]).to.have.members(['a', 'b']);
+  expect(texts(await pull(deadLetters, 1))).to.deep.equal(['poison']);
+  expect(await stage.backlog('work', `${topic}-work-DLQ`)).to.equal(1);
+}
 
 export function describeDeadLetters(harness) {
   describe('dead letters', () => {
@@ -63,6 +86,24 @@ export function describeDeadLetters(harness) {
       expect(seen).to.deep.equal([1, 2]);
       expect((await firstDeadLetter()).text()).to.equal('{oops');
     });
+
+    if (harness.features.crashCounting) {
+      it('takes only the message that keeps killing its consumer', async () => {
+        await (await stage.subscribe()).close();
+        await harness.shortenLease?.(stage.topic, 'work');
+        await expectOnlyTheKillerDeadLettered(stage);
+      });
+    } else {
+      it('cannot take a message for crashing, since this broker does not count a lost connection', async () => {
+        const { proxy, subscribe } = await stage.throughProxy();
+        const consumer = await subscribe({ deadLetter: { maxRedeliverCount: 1 } });
+        await stage.publish(1);
+        for (let crashes = 0; crashes < 4; crashes++) {
+          expect((await pull(consumer, 1))[0].redeliveryCount).to.equal(0);
+          proxy.cut();
+        }
+      });
+    }
 
     it('refuses a consumer that would receive its own dead letters', async () => {
       await failsWith(

@@ -3,6 +3,7 @@ import { expect } from 'chai';
 import { jetstream } from '../../../lib/protocols/jetstream/index.js';
 import { natsHarness } from '../../brokers/nats-harness.js';
 import { NATS_RELEASES } from '../../brokers/nats-releases.js';
+import { expectOnlyTheKillerDeadLettered } from '../../contract/dead-letters.js';
 import { record } from '../../support/clients.js';
 import { numbers, openStage, pull, queuedReaches, reconnected, texts } from '../../support/stage.js';
 import { failsWith, range, until, work } from '../../support/waiting.js';
@@ -256,31 +257,11 @@ for (const release of NATS_RELEASES) {
       });
     });
 
-    for (const retention of ['limits', 'workqueue']) {
-      it(`dead-letters only the message that kills its consumer, under ${retention} retention`, async () => {
-        await addStream({ retention });
-        await addDurable({ ack_wait: SECOND / 2 });
-        await stage.publish(['a', 'poison', 'b']);
-        const deadLetters = await stage.subscribe({ topic: `${topic}-work-DLQ` });
-        const handled = new Set();
-        while ((await stage.backlog()) > 0) {
-          const { proxy, client, subscribe } = await stage.throughProxy();
-          const listener = (message) => {
-            if (message.text() !== 'poison') return void handled.add(message.text());
-            // To the server, a crash: the connection ends, and nothing more is said.
-            proxy.mode = 'refuse';
-            proxy.cut();
-            return new Promise(() => undefined);
-          };
-          await subscribe({ listener, deadLetter: { maxRedeliverCount: 2 } });
-          await until(async () => proxy.mode === 'refuse' || (await stage.backlog()) === 0);
-          await client.close({ timeoutMs: 0 });
-        }
-        expect([...handled]).to.have.members(['a', 'b']);
-        expect(texts(await pull(deadLetters, 1))).to.deep.equal(['poison']);
-        expect(await stage.backlog('work', `${topic}-work-DLQ`)).to.equal(1);
-      });
-    }
+    it('dead-letters only the message that kills its consumer, in a work queue too', async () => {
+      await addStream({ retention: 'workqueue' });
+      await addDurable({ ack_wait: SECOND / 2 });
+      await expectOnlyTheKillerDeadLettered(stage);
+    });
 
     describe('beside other clients', () => {
       it('reads their headers, with the key in keyHeader', async () => {
