@@ -29,7 +29,7 @@ export function describeConsuming(harness) {
       expect(message).to.deep.include({ id, ...options, redeliveryCount: 0, attempt: 1 });
       expect(message.topic.split('/').at(-1)).to.equal(stage.topic);
       expect(message.publishTime).to.be.closeTo(Date.now(), 60_000);
-      expect(message.data).to.be.instanceOf(Buffer);
+      expect(message.data.constructor).to.equal(globalThis.usesBrowserBuild ? Uint8Array : Buffer);
       expect(message.json()).to.deep.equal({ total: 12 });
     });
 
