@@ -11,10 +11,13 @@ const REWORDINGS: readonly (readonly [string | RegExp, string])[] = [
   ['set token to', 'set MILLRACE_TOKEN to'],
   ['Check the token', 'Check MILLRACE_TOKEN'],
   ['The token is missing', 'MILLRACE_TOKEN is missing'],
-  [/\. Raise Pulsar's webSocketMaxTextFrameSize.*/, ''],
+  [', and give it as pulsar({ maxFrameBytes })', ''],
+  ['. Set pulsar({ adminUrl })', ''],
   ['pulsar({ adminUrl })', '--url'],
+  ['this is its WebSocket port', '--url is its WebSocket port'],
   ['Choose another host or port', 'Choose another --host or --port'],
-  [/within (?:connect|send)TimeoutMs \((\d+)\)/, 'within $1 ms'],
+  [/within connectTimeoutMs \((\d+)\)/, 'within $1 ms. Check --url, and that the broker is running'],
+  [/within sendTimeoutMs \((\d+)\)/, 'within $1 ms'],
   ['within connectTimeoutMs', 'in time'],
   [/\bmaxMessageBytes\b/g, '--max-message-bytes'],
   [/\bmaxBytes\b/g, '--max-bytes'],
@@ -28,4 +31,12 @@ const REWORDINGS: readonly (readonly [string | RegExp, string])[] = [
 /** An error's text, for a user of the command. */
 export function explain(error: unknown): string {
   return REWORDINGS.reduce((text, [theirs, ours]) => text.replace(theirs, ours), describeError(error));
+}
+
+/** Someone who gave no --url has most likely started no broker. */
+export function withDefaultUrlAdvice(text: string): string {
+  return text.replace(
+    /Check that the broker is running.*/,
+    'Start a broker with "millrace broker", or give --url',
+  );
 }

@@ -8,7 +8,7 @@ export function overview(commands: readonly Command[]): string {
 ${table(commands.map((command) => [synopsis(command), command.summary]))}
 
 Try it:
-  millrace broker &
+  millrace broker        (in another terminal)
   echo hello | millrace publish greetings
   millrace consume greetings --from earliest --count 1
 

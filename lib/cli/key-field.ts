@@ -3,6 +3,8 @@ import { isWellFormed } from '../support/limits.js';
 import { show } from '../support/options.js';
 import { type Line, lineError } from './line-splitter.js';
 
+const ARRAY_ADVICE = "It is not a JSON object. For an array, put one on each line with: jq -c '.[]'";
+
 /** The key in a line's field. A name with dots is a path into nested objects, unless a field has that very name. */
 export function keyOf({ number, data }: Line, field: string): string {
   const refuse = (problem: string): Error => lineError(number, problem);
@@ -12,8 +14,10 @@ export function keyOf({ number, data }: Line, field: string): string {
     record = JSON.parse(data.toString());
   } catch {
     // The parser's own text quotes the line, which is nothing for a log.
+    if (data.toString('latin1', 0, 1) === '[') throw refuse(ARRAY_ADVICE);
     throw refuse('It is not JSON. With --key-field, put one JSON object on each line');
   }
+  if (Array.isArray(record)) throw refuse(ARRAY_ADVICE);
   const key = fieldOf(record, field) ?? field.split('.').reduce(fieldOf, record);
   if (key === undefined || key === null)
     throw refuse(`It has no field ${show(field)}, which --key-field names`);

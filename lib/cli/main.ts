@@ -9,7 +9,8 @@ const SIGNALS = ['SIGINT', 'SIGTERM'] as const;
 const ECHO_MS = 250;
 
 const interrupt = new AbortController();
-let first: { signal: NodeJS.Signals; at: number } | undefined;
+let first: NodeJS.Signals | undefined;
+let isPastEcho = false;
 
 /** Dies of the signal itself, which is what tells a shell to stop the loop or script around this command. */
 function dieOf(signal: NodeJS.Signals): void {
@@ -21,8 +22,9 @@ function dieOf(signal: NodeJS.Signals): void {
 
 for (const signal of SIGNALS) {
   process.on(signal, () => {
-    first ??= { signal, at: performance.now() };
-    if (performance.now() - first.at > ECHO_MS) dieOf(signal);
+    if (isPastEcho) dieOf(signal);
+    first ??= signal;
+    setTimeout(() => (isPastEcho = true), ECHO_MS);
     interrupt.abort();
   });
 }
@@ -37,7 +39,7 @@ const exitCode = await run(process.argv.slice(2), {
   env: process.env,
   interrupt: interrupt.signal,
 });
-if (first && exitCode === 0) dieOf(first.signal);
+if (first && exitCode === 0) dieOf(first);
 // A write that a stalled reader never takes would keep the process alive.
 else if (first) process.exit(exitCode);
 else process.exitCode = exitCode;

@@ -4,7 +4,7 @@ import { unescape } from 'node:querystring';
 import { Client, type ClientOptions, MillraceError } from '../index.js';
 import { jetstream, type JetStreamAuth } from '../protocols/jetstream/index.js';
 import { pulsar } from '../protocols/pulsar/index.js';
-import { explain } from './advice.js';
+import { explain, withDefaultUrlAdvice } from './advice.js';
 import { type Given, UsageError } from './arguments.js';
 import type { Command } from './command.js';
 import type { Status } from './status.js';
@@ -29,7 +29,7 @@ export class Session {
   readonly #client: Client;
   readonly #interrupt: AbortSignal;
   readonly #status: Status;
-  readonly #whereToLook: string;
+  readonly #isDefaultUrl: boolean;
   readonly #failure = new AbortController();
   #connections = 0;
 
@@ -38,10 +38,7 @@ export class Session {
     const options = brokerOptions(given);
     this.#interrupt = surroundings.interrupt;
     this.#status = status;
-    this.#whereToLook =
-      given.has('--url') || options.protocol
-        ? 'Check --url, and that the broker is running'
-        : 'Start one with "millrace broker", or give --url';
+    this.#isDefaultUrl = !given.has('--url');
     this.#client = new Client({
       ...options,
       token: tokenFrom(surroundings),
@@ -69,9 +66,8 @@ export class Session {
     try {
       return await Promise.race([interrupted, make(this.#client)]);
     } catch (error) {
-      if (!(error instanceof MillraceError) || !['CONNECTION_FAILED', 'TIMEOUT'].includes(error.code))
-        throw error;
-      throw new MillraceError(error.code, `${error.message}. ${this.#whereToLook}`);
+      const isUnreachable = error instanceof MillraceError && error.code === 'CONNECTION_FAILED';
+      throw isUnreachable && this.#isDefaultUrl ? new Error(withDefaultUrlAdvice(error.message)) : error;
     }
   }
 

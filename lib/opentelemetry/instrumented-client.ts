@@ -2,6 +2,7 @@ import type { Attributes } from '@opentelemetry/api';
 import { Client } from '../client.js';
 import type { ClientOptions } from '../client-options.js';
 import type { Consumer } from '../consumer/consumer.js';
+import type { Interceptor } from '../consumer/listener-call.js';
 import type { SubscribeOptions } from '../consumer/subscribe-options.js';
 import type { Producer, ProducerOptions } from '../producer/producer.js';
 import type { Protocol } from '../protocol/protocol.js';
@@ -30,10 +31,9 @@ export class InstrumentedClient extends Client {
     // Options of the wrong type go on as they are, for `Client` to refuse.
     const { listener, interceptors = [] } = Object(options) as SubscribeOptions<T>;
     const attributes = { ...this.#broker };
+    const tracing: Interceptor<T> = traceProcessing(attributes);
     const isTraced = listener !== undefined && Array.isArray(interceptors);
-    const given = isTraced
-      ? { ...options, interceptors: [traceProcessing(attributes), ...interceptors] }
-      : options;
+    const given = isTraced ? { ...options, interceptors: [tracing].concat(interceptors) } : options;
     const consumer = await super.subscribe(given);
     // The options are now known to be sound, and no listener call comes before this.
     Object.assign(attributes, subscriptionAttributes(options, this.#protocol));

@@ -167,6 +167,7 @@ describe('--key-field', () => {
   });
 
   it('names the line of what gives no key', () => {
+    for (const line of ['[', '[{"id":1}]']) expect(() => key(line)).to.throw("jq -c '.[]'");
     expect(() => key('{"id":')).to.throw('Line 7: It is not JSON');
     expect(() => key(Buffer.from('{"id":"\xe9"}', 'latin1'))).to.throw('Line 7: It is not UTF-8');
     for (const line of ['{}', 'null', '"id"', '{"id":null}'])

@@ -1,15 +1,13 @@
 // The built command, as a process with real pipes, files and signals.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { expect } from 'chai';
 import { afterSpec } from '../support/cleanup.js';
 import { numbers, texts } from '../support/stage.js';
 import { until } from '../support/waiting.js';
-import { lines, openDesk } from './rig.js';
+import { lines, openDesk, scratchFile } from './rig.js';
 
 const MAIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 
@@ -42,15 +40,14 @@ describe('the millrace process', () => {
     const result = await shell(`set -o pipefail; ${CONSUME} | head -n 2`, { url: desk.broker.url }).ended;
     expect(result).to.include({ code: 0, out: lines(padded.slice(0, 2)), err: '' });
     const left = texts(await desk.left());
-    expect(left).to.not.be.empty.and.deep.equal(padded.slice(-left.length));
+    expect(left).not.to.be.empty;
+    expect(left).to.deep.equal(padded.slice(-left.length));
   });
 
   it('acks nothing that a full disk cut short', async () => {
     const desk = await openDesk();
     await desk.fill(padded.slice(0, 20));
-    const folder = mkdtempSync(join(tmpdir(), 'millrace-'));
-    afterSpec(() => rmSync(folder, { recursive: true }));
-    const file = join(folder, 'out');
+    const file = scratchFile();
     const { code, err } = await shell(`ulimit -f 1; exec ${CONSUME} --count 20 > "$file"`, {
       url: desk.broker.url,
       file,

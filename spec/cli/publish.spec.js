@@ -1,13 +1,12 @@
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { PassThrough, Readable } from 'node:stream';
 import { expect } from 'chai';
-import { afterSpec } from '../support/cleanup.js';
+import { withDefaultUrlAdvice } from '../../lib/cli/advice.js';
 import { startProxy } from '../support/proxy.js';
 import { numbers, texts } from '../support/stage.js';
 import { nextTurn, until } from '../support/waiting.js';
-import { expectError, lines, millrace, openDesk, start } from './rig.js';
+import { expectError, lines, millrace, openDesk, scratchFile, start } from './rig.js';
 
 const stored = (desk, count) => until(async () => (await desk.left()).length === count);
 
@@ -21,9 +20,7 @@ describe('millrace publish', () => {
 
   it('publishes a file as PowerShell saves it, with keys', async () => {
     const desk = await openDesk();
-    const folder = mkdtempSync(join(tmpdir(), 'millrace-'));
-    afterSpec(() => rmSync(folder, { recursive: true }));
-    const path = join(folder, 'orders.jsonl');
+    const path = scratchFile();
     writeFileSync(path, '\ufeff{"id":"é"}\r\n\r\n{"id": 2}', 'utf16le');
     expect((await desk.publish([path, '--key-field', 'id']).ended).code).to.equal(0);
     expect((await desk.left()).map((message) => [message.key, message.text()])).to.deep.equal([
@@ -160,7 +157,9 @@ describe('millrace publish', () => {
   it('says what to check when no broker answers, and ends at an interrupt while it connects', async () => {
     const proxy = await startProxy((await openDesk()).broker.url);
     proxy.mode = 'refuse';
-    expectError(await millrace(['publish', 'orders', '--url', proxy.url]), 1, 'Check --url');
+    const refused = await millrace(['publish', 'orders', '--url', proxy.url]);
+    expectError(refused, 1, 'Check that the broker is running, and that --url is');
+    expect(withDefaultUrlAdvice(refused.err)).to.include('Start a broker with "millrace broker"');
     proxy.mode = 'hang';
     for (const name of ['publish', 'consume']) {
       const { dials } = proxy;

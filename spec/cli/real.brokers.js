@@ -1,9 +1,14 @@
+import { writeFileSync } from 'node:fs';
+import { nkeys } from '@nats-io/nats-core';
 import { expect } from 'chai';
 import { natsHarness } from '../brokers/nats-harness.js';
 import { pulsarHarness } from '../brokers/pulsar-harness.js';
+import { startNats } from '../brokers/nats-server.js';
+import { operatorMode } from '../protocols/jetstream/credentials.js';
+import { afterSpec } from '../support/cleanup.js';
 import { numbers, PATIENT } from '../support/stage.js';
 import { until } from '../support/waiting.js';
-import { expectError, lines, millrace } from './rig.js';
+import { expectError, lines, millrace, scratchFile } from './rig.js';
 
 for (const harness of [natsHarness('2.9'), natsHarness('current'), pulsarHarness()]) {
   describe(`the command on ${harness.name}`, () => {
@@ -57,6 +62,7 @@ for (const harness of [natsHarness('2.9'), natsHarness('current'), pulsarHarness
       const topic = await newTopic();
       const result = await on(['publish', topic], lines(['a', 'x'.repeat(9_000_000), 'c']));
       expectError(result, 1, /Line 2: .*Published 1 message, through line 1$/m);
+      expect(result.err).not.to.include('({');
     });
 
     it('names the --protocol that the server needs', async () => {
@@ -79,3 +85,40 @@ for (const harness of [natsHarness('2.9'), natsHarness('current'), pulsarHarness
     }
   });
 }
+
+describe("the command's credentials for NATS", () => {
+  const credsFlags = (content) => {
+    const path = scratchFile();
+    writeFileSync(path, content);
+    return { flags: ['--creds', path] };
+  };
+  const ways = {
+    MILLRACE_TOKEN: () => ({
+      config: 'authorization { token: "SECRET" }',
+      env: { MILLRACE_TOKEN: 'SECRET' },
+    }),
+    'a user and password in --url': () => ({
+      config: 'authorization { user: anna, password: "SECRET@é" }',
+      user: 'anna:SECRET%40é@',
+    }),
+    'an nkey seed': (user = nkeys.createUser()) => ({
+      config: `authorization { users: [{ nkey: ${user.getPublicKey()} }] }`,
+      ...credsFlags(user.getSeed()),
+    }),
+    'a creds file': ({ config, creds } = operatorMode()) => ({ config, ...credsFlags(creds) }),
+  };
+  for (const [way, make] of Object.entries(ways)) {
+    it(`takes ${way}, and says what to give without it`, async () => {
+      const { config, env, user = '', flags = [] } = make();
+      const server = await startNats('current', { config });
+      afterSpec(() => server.stop());
+      const argv = ['publish', 'orders', '--protocol', 'jetstream', '--create-stream', '--url'];
+      expectError(await millrace([...argv, server.url]), 1, 'Check MILLRACE_TOKEN, --creds');
+      const result = await millrace([...argv, server.url.replace('//', `//${user}`), ...flags], {
+        input: 'a',
+        env,
+      });
+      expect(result).to.deep.equal({ code: 0, out: '', err: '' });
+    });
+  }
+});

@@ -1,3 +1,6 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { PassThrough, Readable, Writable } from 'node:stream';
 import { expect } from 'chai';
 import sinon from 'sinon';
@@ -58,6 +61,13 @@ export function expectError({ code, err }, expectedCode, text) {
   if (text instanceof RegExp) expect(err).to.match(text);
   else expect(err).to.include(text);
   expect(code).to.equal(expectedCode);
+}
+
+/** A path for a file that is removed after the spec. */
+export function scratchFile() {
+  const folder = mkdtempSync(join(tmpdir(), 'millrace-'));
+  afterSpec(() => rmSync(folder, { recursive: true }));
+  return join(folder, 'file');
 }
 
 export const lines = (values) => values.map((value) => `${value}\n`).join('');
