@@ -1,7 +1,7 @@
 // Opens Pulsar's sockets, and explains its refusals.
 import { platform } from '#platform';
 import type { Link, Wire, WireHandler } from '../../protocol/link.js';
-import { PROTOCOL_ADVICE, refuseForeignGreeting } from '../../protocol/wrong-protocol.js';
+import { refuseForeignGreeting } from '../../protocol/wrong-protocol.js';
 import { type ErrorCode, MillraceError } from '../../support/errors.js';
 import { show } from '../../support/options.js';
 import { below, type Topic } from './names.js';
@@ -28,7 +28,6 @@ const REFUSALS: Partial<Record<number, readonly [ErrorCode, string]>> = {
     'Another client holds it exclusively, or with another subscriptionType or schema',
   ],
   414: TOO_LONG,
-  421: ['PROTOCOL_ERROR', `This server is ${PROTOCOL_ADVICE.native}`],
   429: ['CONNECTION_FAILED', 'The broker is throttling requests'],
   431: TOO_LONG,
   503: [
