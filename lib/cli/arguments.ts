@@ -1,8 +1,7 @@
 // Reads a command line. Errors quote names but never values, since a misplaced one may be a credential.
 import { nearest } from '../support/options.js';
 import type { Command } from './command.js';
-
-export class UsageError extends Error {}
+import { Given, UsageError } from './given.js';
 
 export type Request =
   | { readonly wants: 'version' }
@@ -30,43 +29,6 @@ const SYNONYMS = new Map([
   ['--offset', '--from'],
   ['-n', '--count'],
 ]);
-
-/** A command's operands and flags. */
-export class Given {
-  readonly operands: string[] = [];
-  readonly #flags = new Map<string, string[]>();
-
-  add(flag: string, value: string): void {
-    this.#flags.set(flag, [...this.all(flag), value]);
-  }
-
-  has(flag: string): boolean {
-    return this.#flags.has(flag);
-  }
-
-  all(flag: string): string[] {
-    return this.#flags.get(flag) ?? [];
-  }
-
-  text(flag: string): string | undefined {
-    return this.all(flag)[0];
-  }
-
-  integer(flag: string, min: number, max = Number.MAX_SAFE_INTEGER): number | undefined {
-    const text = this.text(flag);
-    if (text === undefined) return undefined;
-    const value = Number(text);
-    if (/^\d+$/.test(text) && value >= min && value <= max) return value;
-    const range = max === Number.MAX_SAFE_INTEGER ? `of ${min} or more` : `from ${min} to ${max}`;
-    throw new UsageError(`${flag} must be a whole number ${range}`);
-  }
-
-  choice<const T extends string>(flag: string, choices: readonly T[]): T | undefined {
-    const text = this.text(flag)?.toLowerCase();
-    if (text === undefined || choices.includes(text as T)) return text as T | undefined;
-    throw new UsageError(`${flag} must be one of ${choices.join(', ')}`);
-  }
-}
 
 export function parseArguments(argv: readonly string[], commands: readonly Command[]): Request {
   const [first = '', ...rest] = argv;

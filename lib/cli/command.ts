@@ -1,4 +1,4 @@
-import type { Given } from './arguments.js';
+import type { Given } from './given.js';
 import type { Status } from './status.js';
 import type { Surroundings } from './surroundings.js';
 

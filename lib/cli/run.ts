@@ -1,7 +1,8 @@
 import { createRequire } from 'node:module';
 import { MillraceError } from '../support/errors.js';
 import { explain } from './advice.js';
-import { parseArguments, UsageError } from './arguments.js';
+import { parseArguments } from './arguments.js';
+import { UsageError } from './given.js';
 import { broker } from './broker.js';
 import type { Command } from './command.js';
 import { consume } from './consume.js';

@@ -5,7 +5,7 @@ import { Client, type ClientOptions, MillraceError } from '../index.js';
 import { jetstream, type JetStreamAuth } from '../protocols/jetstream/index.js';
 import { pulsar } from '../protocols/pulsar/index.js';
 import { explain, withDefaultUrlAdvice } from './advice.js';
-import { type Given, UsageError } from './arguments.js';
+import { type Given, UsageError } from './given.js';
 import type { Command } from './command.js';
 import type { Status } from './status.js';
 import { type Surroundings, tokenFrom, whenAborted } from './surroundings.js';

@@ -23,11 +23,11 @@ export interface ReceiveOptions {
 
 /** What `batchReceive` takes. The batch ends at whichever bound comes first. */
 export interface BatchReceiveOptions {
-  /** Default 100. It may exceed `receiverQueueSize`. */
+  /** The most messages in the batch. Default 100. It may exceed `receiverQueueSize`. */
   maxMessages?: number;
   /** Payload bytes, which only a batch of one message exceeds. Default 10 MiB. */
   maxBytes?: number;
-  /** Default 100. */
+  /** How long to wait for the batch to fill. Default 100. */
   timeoutMs?: number;
   /** Rejects the call with the signal's reason. */
   signal?: AbortSignal;

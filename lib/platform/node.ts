@@ -19,6 +19,8 @@ import { WorkerThread } from './worker-thread.js';
 
 export type * from './platform.js';
 
+const CERTIFICATE_ADVICE =
+  "Check the broker's certificate, and the client's tls option (ca, servername, cert, key)";
 const MAX_HTTP_BODY_BYTES = 16 * 1024 * 1024;
 
 // Taken at load, so that a user's fake timers cannot stop the executor.
@@ -50,7 +52,8 @@ function openSocket({ url, headers, tls, maxFrameBytes }: SocketRequest, events:
     const { code = '', message } = error;
     // NATS closes a stale connection with an illegal code; that is a lost connection like any other.
     const malformed = code.startsWith('WS_ERR_') && code !== 'WS_ERR_INVALID_CLOSE_CODE';
-    end ??= { malformed, reason: message || code, cause: error };
+    const advice = /CERT|SIGNATURE/.test(code) ? CERTIFICATE_ADVICE : undefined;
+    end ??= { malformed, reason: message || code, advice, cause: error };
     socket.terminate();
   });
   socket.on('close', (code) => events.ended(end ?? { reason: `closed with code ${code}` }));

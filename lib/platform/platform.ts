@@ -25,6 +25,8 @@ export interface SocketEnd {
   /** Set when the peer broke WebSocket's rules or sent more than `maxFrameBytes`. */
   readonly malformed?: boolean;
   readonly reason: string;
+  /** What to do about it, where the platform knows better than the transport. */
+  readonly advice?: string;
   readonly cause?: unknown;
 }
 

@@ -38,7 +38,7 @@ export class Schema<Output = Uint8Array, Input = Output> {
     return new Schema({ encode: encodeString, decode: decodeString });
   }
 
-  /** JSON, with or without a byte-order mark. A validator checks and types the value. */
+  /** JSON, with or without a byte-order mark. A validator checks and types the value; a type alone checks nothing. */
   static json<Output = unknown, Input = Output>(check?: Validator<Output, Input>): Schema<Output, Input> {
     return new Schema(validated(encodeJson, parseJsonPayload, check, 'Schema.json()'));
   }

@@ -80,7 +80,7 @@ export class SocketWire implements Wire {
     this.#keepAlive?.stop();
   }
 
-  #explain({ status, malformed, reason, cause }: SocketEnd): MillraceError {
+  #explain({ status, malformed, reason, advice, cause }: SocketEnd): MillraceError {
     const wasOpen = this.#keepAlive !== undefined;
     const text = `${wasOpen ? 'Lost the connection' : 'Could not connect'} to ${this.#address} (${reason})`;
     if (malformed) return new MillraceError('PROTOCOL_ERROR', text, { cause });
@@ -91,10 +91,10 @@ export class SocketWire implements Wire {
         `${text}. Check the token, and the origins that the broker allows`,
       );
     }
-    const advice =
+    const guess =
       status && status < 500
         ? `Check the URL. If the server is ${PROTOCOL_ADVICE.pulsar}`
         : 'Check that the broker is running, and that this is its WebSocket port';
-    return new MillraceError('CONNECTION_FAILED', `${text}. ${advice}`, { cause });
+    return new MillraceError('CONNECTION_FAILED', `${text}. ${advice ?? guess}`, { cause });
   }
 }

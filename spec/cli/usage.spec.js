@@ -1,7 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { parseArguments, UsageError } from '../../lib/cli/arguments.js';
+import { parseArguments } from '../../lib/cli/arguments.js';
+import { UsageError } from '../../lib/cli/given.js';
 import { broker } from '../../lib/cli/broker.js';
 import { consume } from '../../lib/cli/consume.js';
 import { publish } from '../../lib/cli/publish.js';

@@ -50,7 +50,11 @@ describe('A Pulsar with tokens, TLS and the stock frame limit', () => {
   it('is not trusted without its authority, or under another name', async () => {
     for (const tls of [undefined, { ca, servername: 'other.test' }]) {
       const client = connect({ url: broker.secureUrl, tls, token: broker.token() });
-      await failsWith(subscribe(client, 'untrusted'), 'CONNECTION_FAILED', /certificate|altnames/);
+      await failsWith(
+        subscribe(client, 'untrusted'),
+        'CONNECTION_FAILED',
+        /(certificate|altnames).*tls option/,
+      );
     }
   });
 
