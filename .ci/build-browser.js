@@ -24,6 +24,10 @@ const standIns = readdirSync(lib, { recursive: true })
   .filter((name) => name.endsWith('-browser.ts'))
   .map((name) => normalizePath(`${lib}/${name}`));
 
+/** The padding keeps every column where it was. */
+const assumeBrowser = (source) =>
+  source.replaceAll(/\bplatform\.isBrowser\b/g, ({ length }) => 'true'.padEnd(length));
+
 function shortenNames() {
   const { internal, taken } = classifyNames(lib, Object.values(entries), standIns);
   const letters = [...'etsrinoahcldufpmgwybkvxETSRINOAHCLDUFPMGWYBKVX'];
@@ -31,8 +35,15 @@ function shortenNames() {
   const free = [...letters, ...pairs].filter((name) => !taken.includes(name));
   const mangleCache = Object.fromEntries(internal.map((name, index) => [name, free[index]]));
   const options = { loader: 'ts', target: 'es2022', mangleProps: new RegExp(`^(${internal.join('|')})$`) };
-  return (source, sourcefile) =>
-    transformSync(source, { ...options, mangleCache, sourcefile, sourcemap: true });
+  return (source, sourcefile) => {
+    const { code, map } = transformSync(assumeBrowser(source), {
+      ...options,
+      mangleCache,
+      sourcefile,
+      sourcemap: true,
+    });
+    return { code, map: { ...JSON.parse(map), sourcesContent: [source] } };
+  };
 }
 
 /** The bundler turns `const` into `var`, after which a module's constants could no longer be inlined. */
@@ -40,14 +51,6 @@ function inlineConstants(source) {
   const result = minifySync('module.js', source, { ...COMPRESS, module: true, sourcemap: true });
   if (result.errors.length > 0) throw new Error(result.errors[0].message);
   return result;
-}
-
-/** The padding keeps every column where it was. */
-function assumeBrowser(source) {
-  return {
-    code: source.replaceAll(/\bplatform\.isBrowser\b/g, ({ length }) => 'true'.padEnd(length)),
-    map: null,
-  };
 }
 
 const libStep = (name, step) => ({
@@ -96,7 +99,6 @@ await build({
   plugins: [
     browserFiles,
     emitterAsModule(),
-    libStep('assume-browser', assumeBrowser),
     libStep('shorten-names', shortenNames()),
     libStep('inline-constants', inlineConstants),
   ],

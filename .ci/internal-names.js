@@ -21,6 +21,22 @@ const CALLED_BY_THE_LANGUAGE = [
 ];
 const { Any, Unknown, NonPrimitive, TypeParameter } = ts.TypeFlags;
 
+/** Whether a node is a value that is passed, returned, assigned or put in a literal. */
+function isHandedOver(node) {
+  const { parent } = node;
+  if (!parent || !ts.isExpression(node)) return false;
+  if (ts.isCallOrNewExpression(parent)) return node !== parent.expression;
+  if (ts.isBinaryExpression(parent)) return node === parent.right;
+  if (ts.isVariableDeclaration(parent)) return node === parent.initializer && parent.type !== undefined;
+  if (ts.isArrowFunction(parent)) return node === parent.body;
+  return (
+    node === parent.initializer ||
+    ts.isReturnStatement(parent) ||
+    ts.isArrayLiteralExpression(parent) ||
+    ts.isShorthandPropertyAssignment(parent)
+  );
+}
+
 /** `lib` is the folder, with forward slashes. Gives the internal names, the most used first, and every name in use. */
 export function classifyNames(lib, entryFiles, otherFiles) {
   const { config } = ts.readConfigFile(posix.join(lib, '../tsconfig.json'), ts.sys.readFile);
@@ -112,10 +128,8 @@ export function classifyNames(lib, entryFiles, otherFiles) {
     } else if (ts.isSpreadAssignment(node)) {
       const target = checker.getContextualType(node.parent);
       if (!target || isShapeless(target)) keepAllOf(checker.getTypeAtLocation(node.expression));
-    } else if (ts.isCallExpression(node) || ts.isNewExpression(node)) {
-      for (const argument of node.arguments ?? []) {
-        if (isShapeless(checker.getContextualType(argument))) keepAllOf(checker.getTypeAtLocation(argument));
-      }
+    } else if (isHandedOver(node) && isShapeless(checker.getContextualType(node))) {
+      keepAllOf(checker.getTypeAtLocation(node));
     }
   }
 

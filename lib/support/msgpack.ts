@@ -2,6 +2,7 @@
 // Browsers get msgpack-browser.ts instead.
 import { Packr, Unpackr } from 'msgpackr';
 import { platform } from '#platform';
+import { unpackValue as unpackWithoutMsgpackr } from './msgpack-browser.js';
 import { type Outline, PAYLOAD_OUTLINE, TIMESTAMP_TYPE } from './msgpack-outline.js';
 
 /** msgpackr would keep for ever the buffer that it grew for a larger value. */
@@ -28,20 +29,23 @@ export function packValue(value: unknown): Uint8Array {
 
 /** Throws unless the bytes are exactly one value within the outline. Binary fields are views of `bytes`. */
 export function unpackValue(bytes: Uint8Array, outline: Outline = PAYLOAD_OUTLINE): unknown {
-  checkOutline(bytes, outline);
+  const { mayBeMisread } = checkOutline(bytes, outline);
   // msgpackr adds a property to the array that it is given.
-  return unpackr.unpack(platform.view(bytes.buffer, bytes.byteOffset, bytes.length));
+  const view = platform.view(bytes.buffer, bytes.byteOffset, bytes.length);
+  return mayBeMisread ? unpackWithoutMsgpackr(view, outline) : unpackr.unpack(view);
 }
 
 /**
  * Walks the bytes without building anything, so that msgpackr sees no length that the bytes do not bear out, and
  * none of the extensions from which it would make records (with `eval`), regular expressions or errors.
  */
-function checkOutline(bytes: Uint8Array, { maxNesting, maxValues }: Outline): void {
+function checkOutline(bytes: Uint8Array, { maxNesting, maxValues }: Outline): { mayBeMisread: boolean } {
+  let mayBeMisread = false;
   let at = 0;
   let values = 0;
 
   const readLength = (width: number): number => {
+    if (at + width > bytes.length) throw new Error('it is cut short');
     let length = 0;
     while (width-- > 0) length = length * 256 + (bytes[at++] ?? 0);
     return length;
@@ -58,8 +62,9 @@ function checkOutline(bytes: Uint8Array, { maxNesting, maxValues }: Outline): vo
     if (tag >= 0xc4 && tag <= 0xc6) return readLength(1 << (tag - 0xc4)); // binary
     if (tag >= 0xca && tag <= 0xd3) return 1 << (tag & 3); // number
     const size = tag === 0xd6 ? 4 : tag === 0xd7 ? 8 : tag === 0xc7 && readLength(1) === 12 ? 12 : 0;
+    // msgpackr ignores the top bits of the seconds in twelve bytes.
+    if (size === 12) mayBeMisread = true;
     if (size > 0 && readLength(1) === TIMESTAMP_TYPE) return size;
-    if (at > bytes.length) throw new Error('it is cut short');
     throw new Error('it has a type that is not plain MessagePack');
   };
   const skip = (count: number, depth: number): 0 => {
@@ -69,6 +74,8 @@ function checkOutline(bytes: Uint8Array, { maxNesting, maxValues }: Outline): vo
       const tag = bytes[at++];
       if (tag === undefined) throw new Error('it is cut short');
       const rest = enter(tag, depth);
+      // Without its optional add-on, msgpackr drops a byte-order mark from a long string.
+      if (rest > 2 && bytes[at] === 0xef && bytes[at + 1] === 0xbb) mayBeMisread = true;
       at += rest;
     }
     return 0;
@@ -77,4 +84,5 @@ function checkOutline(bytes: Uint8Array, { maxNesting, maxValues }: Outline): vo
   skip(1, 0);
   if (at !== bytes.length)
     throw new Error(at > bytes.length ? 'it is cut short' : 'it has bytes after its end');
+  return { mayBeMisread };
 }

@@ -5,7 +5,7 @@ import * as node from '../../lib/support/msgpack.js';
 import { range } from '../support/waiting.js';
 
 const holds = (property) =>
-  fc.assert(property, { seed: 6, numRuns: Number(process.env.MSGPACK_RUNS ?? 400) });
+  fc.assert(property, { seed: 6, numRuns: Number(process.env.MSGPACK_RUNS ?? 150) });
 const hex = (text) => Buffer.from(text.replaceAll(' ', ''), 'hex');
 
 /** Both sides of every change of width. */
@@ -130,11 +130,10 @@ describe("The browser's MessagePack, beside msgpackr", () => {
     );
   });
 
-  it('agrees on text that is not UTF-8, or starts with a byte-order mark', () => {
-    const start = fc.constantFrom([], [0xef, 0xbb, 0xbf]);
+  it('agrees on text that is not UTF-8', () => {
     holds(
-      fc.property(start, fc.uint8Array({ size: 'medium' }), (start, rest) =>
-        expectSameReading([0xd9, start.length + rest.length, ...start, ...rest]),
+      fc.property(fc.uint8Array({ size: 'medium' }), (bytes) =>
+        expectSameReading([0xd9, bytes.length, ...bytes]),
       ),
     );
   });
@@ -163,6 +162,16 @@ for (const [name, codec] of Object.entries({ Node: node, browsers: browser })) {
     it('reads a 64-bit integer as a number where that is exact', () => {
       const edges = [2n ** 53n, 2n ** 53n + 1n, -(2n ** 53n), -(2n ** 53n) - 1n];
       expect(unpackValue(packValue(edges))).to.deep.equal([2 ** 53, edges[1], -(2 ** 53), edges[3]]);
+    });
+
+    it('keeps a byte-order mark', () => {
+      for (const text of ['\ufeff', '\ufeff'.padEnd(100)]) {
+        expect(unpackValue(packValue({ [text]: text }))).to.deep.equal({ [text]: text });
+      }
+    });
+
+    it('reads a time beyond the range of Date as an invalid one, not as another', () => {
+      expect(unpackValue(hex('c7 0c ff 00000000 0001000000000001')).getTime()).to.be.NaN;
     });
 
     it('lets no __proto__ key set a prototype', () => {

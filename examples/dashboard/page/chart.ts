@@ -8,6 +8,12 @@ export interface Series {
   base?: (sample: Sample) => number;
 }
 
+interface Episode {
+  mode: Mode;
+  from: number;
+  to: number;
+}
+
 const MARGIN = { top: 22, right: 14, bottom: 24, left: 40 };
 const MODE_LABELS: Record<Mode, string> = { usual: '', paused: 'Paused', slow: 'Slow', cut: 'Cut' };
 
@@ -26,8 +32,8 @@ function ticksUpTo(peak: number): number[] {
 }
 
 /** The stretches of time in which a button was in effect. */
-function episodes(samples: Sample[]): { mode: Mode; from: number; to: number }[] {
-  const all = [];
+function episodes(samples: Sample[]): Episode[] {
+  const all: Episode[] = [];
   for (const [index, { mode, time }] of samples.entries()) {
     const last = all.at(-1);
     if (last?.mode === mode) last.to = time;

@@ -1,0 +1,37 @@
+// Takes the picture in the README: node spec/browser/screenshot.js
+// It needs ImageMagick's `convert`, which cuts the file to a third.
+import { execFileSync } from 'node:child_process';
+import { chromium } from 'playwright-core';
+import { findChromium } from './chromium.js';
+import { startDashboard } from './dashboard.js';
+
+const STEPS = [
+  [4, 'Pause'],
+  [5, 'Pause'],
+  [4.5, 'Cut the connection'],
+  [7.5, 'Slow the listener'],
+  [6, 'Slow the listener'],
+  [7, 'Slow the listener'],
+];
+
+const dashboard = await startDashboard();
+const browser = await chromium.launch({ executablePath: findChromium() });
+try {
+  const page = await browser.newPage({ viewport: { width: 1040, height: 600 }, deviceScaleFactor: 1.5 });
+  await page.goto(dashboard.url);
+  await page.waitForTimeout(3000);
+  for (const [seconds, name] of STEPS) {
+    await page.waitForTimeout(1000 * seconds);
+    await page.getByRole('button', { name }).click();
+  }
+  await page.waitForTimeout(6000);
+  const input = await page.screenshot({ fullPage: true });
+  execFileSync(
+    'convert',
+    ['png:-', '+dither', '-colors', '255', '-strip', 'png8:docs/images/dashboard.png'],
+    { input },
+  );
+} finally {
+  await browser.close();
+  await dashboard.stop();
+}
