@@ -85,6 +85,8 @@ export class SocketWire implements Wire {
     const text = `${wasOpen ? 'Lost the connection' : 'Could not connect'} to ${this.#address} (${reason})`;
     if (malformed) return new MillraceError('PROTOCOL_ERROR', text, { cause });
     if (wasOpen) return new MillraceError('CONNECTION_FAILED', text, { cause });
+    // A browser hides the status, so its build ends here.
+    if (platform.isBrowser) return new MillraceError('CONNECTION_FAILED', `${text}. ${advice ?? ''}`);
     if (status === 401 || status === 403) {
       return new MillraceError(
         'AUTH_FAILED',

@@ -5,6 +5,9 @@ import { afterSpec } from '../support/cleanup.js';
 
 const COMMANDS = ['chromium', 'chromium-browser', 'google-chrome'];
 
+/** A name for this machine that a broker does not know to be loopback. */
+export const FOREIGN_HOST = 'mill.test';
+
 /** The program at CHROMIUM_PATH, or else one on PATH, or else Playwright's own. */
 export function findChromium(
   { CHROMIUM_PATH, PATH = '' } = process.env,
@@ -23,7 +26,8 @@ export function findChromium(
 export function useChromium() {
   let browser;
   before(async () => {
-    browser = await chromium.launch({ executablePath: findChromium() });
+    const args = [`--host-resolver-rules=MAP ${FOREIGN_HOST} 127.0.0.1`];
+    browser = await chromium.launch({ executablePath: findChromium(), args });
   });
   after(() => browser?.close());
 

@@ -4,7 +4,7 @@ import { startBroker } from '../../lib/broker/index.js';
 import { Schema } from '../../lib/index.js';
 import { afterSpec } from '../support/cleanup.js';
 import { openClient } from '../support/clients.js';
-import { findChromium, useChromium } from './chromium.js';
+import { findChromium, FOREIGN_HOST, useChromium } from './chromium.js';
 import { BUNDLERS, useSite } from './site.js';
 
 describe('In Chromium', () => {
@@ -83,6 +83,23 @@ describe('In Chromium', () => {
         expect([tls, ...threads].map(({ code }) => code)).to.deep.equal(Array(4).fill('UNSUPPORTED'));
         expect(tls.message).to.include('its own certificates');
         for (const { message } of threads) expect(message).to.include('ThreadPolicy.ioBound()');
+      });
+
+      it('is refused on a foreign origin, unless the broker lists it', async () => {
+        await page.goto(site.url.replace('127.0.0.1', FOREIGN_HOST));
+        const { origin } = new URL(page.url());
+        const listing = await startBroker({ allowedOrigins: [origin] });
+        afterSpec(() => listing.close());
+        const { code, message } = await page.evaluate(
+          async (urls) => {
+            const [refusing, listing] = urls.map((url) => new millrace.Client({ url }));
+            await listing.createProducer({ topic: 'a' });
+            return millrace.failure(() => refusing.createProducer({ topic: 'a' }));
+          },
+          [url, listing.url],
+        );
+        expect(code).to.equal('CONNECTION_FAILED');
+        expect(message).to.include("the page's origin");
       });
 
       it('batches with BatchQueue', async () => {

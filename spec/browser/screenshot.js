@@ -1,6 +1,4 @@
 // Takes the picture in the README: node spec/browser/screenshot.js
-// It needs ImageMagick's `convert`, which cuts the file to a third.
-import { execFileSync } from 'node:child_process';
 import { chromium } from 'playwright-core';
 import { findChromium } from './chromium.js';
 import { startDashboard } from './dashboard.js';
@@ -17,7 +15,7 @@ const STEPS = [
 const dashboard = await startDashboard();
 const browser = await chromium.launch({ executablePath: findChromium() });
 try {
-  const page = await browser.newPage({ viewport: { width: 1040, height: 600 }, deviceScaleFactor: 1.5 });
+  const page = await browser.newPage({ viewport: { width: 1040, height: 600 } });
   await page.goto(dashboard.url);
   await page.waitForTimeout(3000);
   for (const [seconds, name] of STEPS) {
@@ -25,12 +23,7 @@ try {
     await page.getByRole('button', { name }).click();
   }
   await page.waitForTimeout(6000);
-  const input = await page.screenshot({ fullPage: true });
-  execFileSync(
-    'convert',
-    ['png:-', '+dither', '-colors', '255', '-strip', 'png8:docs/images/dashboard.png'],
-    { input },
-  );
+  await page.screenshot({ path: 'docs/images/dashboard.png', fullPage: true });
 } finally {
   await browser.close();
   await dashboard.stop();
