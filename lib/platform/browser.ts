@@ -2,6 +2,10 @@ import type { Platform, Socket, SocketEvents, SocketRequest } from './platform.j
 
 export type * from './platform.js';
 
+const ADVICE =
+  'A browser hides the cause. Check that the broker is running, that this is its WebSocket port, ' +
+  "and that it accepts the token and the page's origin";
+
 const encoder = new TextEncoder();
 const decoder = new TextDecoder('utf-8', { ignoreBOM: true });
 
@@ -11,7 +15,7 @@ function openSocket({ url, maxFrameBytes }: SocketRequest, events: SocketEvents)
     if (!socket.onclose) return;
     socket.onopen = socket.onmessage = socket.onclose = null;
     socket.close(1000);
-    events.ended({ reason, malformed });
+    events.ended({ reason, malformed, advice: ADVICE });
   };
   socket.binaryType = 'arraybuffer';
   socket.onopen = () => events.opened();
@@ -54,6 +58,7 @@ export const platform: Platform = {
   },
   allocate: (length) => new Uint8Array(length),
   view: (buffer, offset, length) => new Uint8Array(buffer, offset, length),
+  copyBytes: (source, start, end, target, at) => target.set(source.subarray(start, end), at),
   encodeText: (text) => encoder.encode(text),
   decodeText: (bytes, start, end) => decoder.decode(bytes.subarray(start, end)),
   encodeBase64: (bytes) => btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join('')),

@@ -5,6 +5,8 @@ import { availableParallelism } from 'node:os';
 import { performance } from 'node:perf_hooks';
 import type { SecureContextOptions } from 'node:tls';
 import { WebSocket } from 'ws';
+import { copyBytes } from './node-copy.js';
+import { encodeFrames } from './node-frames.js';
 import type {
   HttpRequest,
   HttpResponse,
@@ -38,6 +40,7 @@ function openSocket({ url, headers, tls, maxFrameBytes }: SocketRequest, events:
     maxPayload: maxFrameBytes,
     perMessageDeflate: false,
   });
+  /** Missing on a runtime that puts its own WebSocket in the place of `ws`, as Bun does. */
   let tcp: TcpSocket | undefined;
   let end: SocketEnd | undefined;
 
@@ -58,16 +61,15 @@ function openSocket({ url, headers, tls, maxFrameBytes }: SocketRequest, events:
   });
   socket.on('close', (code) => events.ended(end ?? { reason: `closed with code ${code}` }));
 
-  const send = (frame: string | Uint8Array): void => {
-    if (socket.readyState === WebSocket.OPEN) socket.send(frame);
+  // Without compression `ws` queues nothing, so its own frames keep their order among those written here.
+  const sendAll = (payloads: readonly (string | Uint8Array)[]): void => {
+    if (socket.readyState !== WebSocket.OPEN) return;
+    if (tcp) tcp.write(encodeFrames(payloads));
+    else for (const payload of payloads) socket.send(payload);
   };
   return {
-    send,
-    sendAll(frames) {
-      tcp?.cork();
-      for (const frame of frames) send(frame);
-      tcp?.uncork();
-    },
+    send: (payload) => sendAll([payload]),
+    sendAll,
     close: () => socket.close(1000),
     destroy: () => socket.terminate(),
   };
@@ -113,6 +115,7 @@ export const platform: Platform = {
   http,
   allocate: (length) => Buffer.allocUnsafe(length),
   view: (buffer, offset, length) => Buffer.from(buffer, offset, length),
+  copyBytes,
   encodeText: (text) => Buffer.from(text),
   decodeText: (bytes, start, end) => asBuffer(bytes).toString(undefined, start, end),
   encodeBase64: (bytes) => asBuffer(bytes).toString('base64'),

@@ -98,6 +98,14 @@ export interface Platform {
   readonly allocate: (length: number) => Uint8Array;
   /** A view, not a copy. */
   readonly view: (buffer: ArrayBufferLike, offset: number, length: number) => Uint8Array;
+  /** Copies `source` from `start` to `end` into another array, where it must fit. */
+  readonly copyBytes: (
+    source: Uint8Array,
+    start: number,
+    end: number,
+    target: Uint8Array,
+    at: number,
+  ) => void;
   readonly encodeText: (text: string) => Uint8Array;
   /** Decodes UTF-8, keeping a byte-order mark. */
   readonly decodeText: (bytes: Uint8Array, start?: number, end?: number) => string;

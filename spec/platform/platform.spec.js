@@ -1,9 +1,11 @@
 // The browser's side runs here on `ws`, which has the same interface; spec/browser runs it in Chromium.
+import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { availableParallelism } from 'node:os';
 import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
+import { isDeepStrictEqual } from 'node:util';
 import { expect } from 'chai';
 import { build } from 'esbuild';
 import sinon from 'sinon';
@@ -108,6 +110,27 @@ for (const [name, platform] of Object.entries({ Node: node, browser })) {
       socket.sendAll(['b', 'c']);
       await until(() => received.length === 3);
       expect(received).to.deep.equal(['binary a', 'text b', 'text c']);
+    });
+
+    it('sends frames of every length, whatever their header needs', async () => {
+      const { socket, peer } = await connect(platform);
+      const lengths = [...range(9), 125, 126, 127, 65_535, 65_536, 70_001];
+      const sent = lengths.flatMap((length) => [randomBytes(length), 'é'.repeat(length)]);
+      const received = [];
+      peer.on('message', (data, isBinary) => received.push(isBinary ? data : String(data)));
+      for (const frame of sent) socket.send(frame);
+      socket.sendAll(range(3000).map(String));
+      await until(() => received.length === sent.length + 3000);
+      expect(isDeepStrictEqual(received, [...sent, ...range(3000).map(String)])).to.equal(true);
+    });
+
+    it('copies a run of bytes of any length, and touches no other', () => {
+      for (const length of [...range(24), 255, 256, 257]) {
+        const source = randomBytes(length + 9).subarray(1);
+        const target = new Uint8Array(length + 9).subarray(2);
+        platform.copyBytes(source, 5, 5 + length, target, 3);
+        expect([...target]).to.deep.equal([0, 0, 0, ...source.subarray(5, 5 + length), 0, 0, 0, 0]);
+      }
     });
 
     it('receives both as bytes', async () => {

@@ -4,9 +4,6 @@ import { platform } from '#platform';
 
 export const SLAB_BYTES = 128 * 1024;
 
-/** Up to this length a loop is quicker than making a view to copy from. */
-const SHORT_BYTES = 128;
-
 export class Outbox {
   readonly #send: (frame: Uint8Array) => void;
   #slab = platform.allocate(0);
@@ -28,13 +25,9 @@ export class Outbox {
         this.#slab = platform.allocate(SLAB_BYTES);
         this.#sent = this.#written = 0;
       }
-      const slab = this.#slab;
-      let to = this.#written;
-      const count = Math.min(end - from, slab.length - to);
-      const stop = from + count;
-      this.#written += count;
-      if (count > SHORT_BYTES) slab.set(bytes.subarray(from, stop), to);
-      else while (from < stop) slab[to++] = bytes[from++] as number;
+      const stop = Math.min(end, from + this.#slab.length - this.#written);
+      platform.copyBytes(bytes, from, stop, this.#slab, this.#written);
+      this.#written += stop - from;
       from = stop;
     }
   }
