@@ -1,4 +1,5 @@
 import { type ClientOptions, clientSettings } from './client-options.js';
+import { DEFAULT_CLOSE_TIMEOUT_MS } from './consumer/call-options.js';
 import { Consumer } from './consumer/consumer.js';
 import { consumerSettings } from './consumer/settings.js';
 import type { SubscribeOptions } from './consumer/subscribe-options.js';
@@ -9,7 +10,7 @@ import { schemaCodec } from './schema/schema.js';
 import { asyncDispose } from './support/dispose.js';
 import { MillraceError } from './support/errors.js';
 import { brokerName } from './support/limits.js';
-import { fields, integer, milliseconds, optional, orInfinity } from './support/options.js';
+import { fields, integer, milliseconds, optional, timeout } from './support/options.js';
 import { deferred, within } from './support/promises.js';
 import type { ConnectionSettings } from './transport/settings.js';
 
@@ -20,7 +21,7 @@ interface Member {
 /** How long after `timeoutMs` producers may go on, so that a last send by a listener has a chance. */
 const PRODUCER_GRACE_MS = 800;
 
-const closeOptions = fields({ timeoutMs: optional(orInfinity(milliseconds()), 25_000) });
+const closeOptions = fields({ timeoutMs: timeout(DEFAULT_CLOSE_TIMEOUT_MS) });
 const producerOptions = fields({
   topic: brokerName,
   schema: schemaCodec,
@@ -74,7 +75,8 @@ export class Client {
 
   /**
    * Closes the consumers, then the producers, and cancels a `subscribe` under way. It waits `timeoutMs` for
-   * work in hand, by default 25,000, and takes at most a second more. Never rejects.
+   * work in hand, by default 25,000, and takes at most a second more. A consumer that is already closing keeps
+   * its own timeout. Never rejects.
    */
   close(options?: { timeoutMs?: number }): Promise<void> {
     const { timeoutMs } = closeOptions(options, 'close()');

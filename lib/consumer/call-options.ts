@@ -3,14 +3,13 @@ import type { SeekTarget } from '../protocol/consuming.js';
 import {
   abortSignal,
   boolean,
-  type Check,
   fields,
   integer,
   invalid,
-  milliseconds,
   optional,
   orInfinity,
   text,
+  timeout,
 } from '../support/options.js';
 
 /** What `receive` takes. */
@@ -41,7 +40,8 @@ export interface CloseOptions {
   waitForUnsettled?: boolean;
 }
 
-const timeout = (fallback: number): Check<number> => optional(orInfinity(milliseconds()), fallback);
+export const DEFAULT_CLOSE_TIMEOUT_MS = 25_000;
+
 const signal = optional(abortSignal);
 
 /** @internal */
@@ -57,7 +57,7 @@ export const callOptions = {
     { maxNumMessages: 'maxMessages', maxNumBytes: 'maxBytes' },
   ),
   flush: fields({ timeoutMs: timeout(30_000) }),
-  close: fields({ timeoutMs: timeout(25_000), waitForUnsettled: optional(boolean, false) }),
+  close: fields({ timeoutMs: timeout(DEFAULT_CLOSE_TIMEOUT_MS), waitForUnsettled: optional(boolean, false) }),
   health: fields({ stuckAfterMs: timeout(60_000) }),
 };
 

@@ -5,6 +5,7 @@ import { MillraceError, toMillraceError, wrapError } from '../support/errors.js'
 import { within } from '../support/promises.js';
 import type { Envelope } from './envelope.js';
 import type { Pipeline } from './pipeline.js';
+import { ReceivedMessage } from './received-message.js';
 import type { CloseResult } from './status.js';
 
 export interface Closing {
@@ -41,7 +42,10 @@ export async function closeInOrder(pipeline: Pipeline, closing: Closing): Promis
   await inHand.until(() => !inHand.some(isBeingWritten), timeLeft(ACKS_BY_MS / 2));
   const abandoned = new Set(inHand.list().filter(isWorkedOn));
   for (const envelope of abandoned) {
-    envelope.abort(new MillraceError('CLOSED', 'The consumer closed before this message was finished'));
+    ReceivedMessage.abort(
+      envelope.message,
+      new MillraceError('CLOSED', 'The consumer closed before this message was finished'),
+    );
   }
   const unsettled = pipeline.settler.close();
   void pipeline.workers?.terminate();
@@ -88,7 +92,7 @@ async function handBack(
       unsubscribeFailed(toMillraceError(error, 'CONNECTION_FAILED', 'Could not unsubscribe'));
     }
   }
-  if (!connection.session) return;
+  if (!connection.session && left.length === 0) return;
   try {
     await ask((session) => session.leave(left.map(({ delivery }) => delivery)));
   } catch (error) {

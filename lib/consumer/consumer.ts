@@ -47,7 +47,10 @@ export class Consumer<T = Uint8Array> extends EventEmitter<ConsumerEvents<T>> {
       connected: (isUp) => {
         if (this.#isOpen) this.#enter(isUp ? 'ready' : 'reconnecting');
       },
-      failed: (error) => this.#beginClosing({ ...DEFAULT_CLOSING, error }),
+      failed: (error) => {
+        if (this.#isOpen) this.#beginClosing({ ...DEFAULT_CLOSING, error });
+        else this.#reporter.warn(error);
+      },
     });
   }
 

@@ -18,7 +18,7 @@ export class CrashTrials {
   readonly #limit: number;
   readonly #verdicts = new WeakMap<Envelope, true | MillraceError>();
   #trial: { readonly suspect: Envelope; readonly ended: Promise<void> } | undefined;
-  /** The last wait for quiet ran out, so none is begun until the consumer is quiet by itself. */
+  /** Patience ran out, so the rest of this run of suspects goes untried. */
   #crowded = false;
   #closed = false;
 
@@ -28,14 +28,20 @@ export class CrashTrials {
     this.#limit = maxRedeliverCount;
   }
 
+  /** While true, no retry starts either. */
+  get inSession(): boolean {
+    return this.#trial !== undefined;
+  }
+
   /** Whether the head of the queue may go on, must wait for a wake-up, or is convicted. */
   judge(head: Envelope): boolean | MillraceError {
     // A batch that gave up puts messages back ahead of the suspect, whose turn comes only after theirs.
     if (this.#trial) return this.#verdicts.get(head) ?? head.arrival < this.#trial.suspect.arrival;
-    if (!this.#isSuspect(head)) return true;
-    const verdict = this.#verdicts.get(head);
+    const isSuspect = this.#isSuspect(head);
+    this.#crowded &&= isSuspect;
+    if (!isSuspect) return true;
+    const verdict = this.#verdicts.get(head) ?? this.#crowded;
     if (verdict) return verdict;
-    if (this.#crowded && !this.#isQuiet()) return true;
     const ended = this.#try(head).finally(() => {
       this.#trial = undefined;
       this.#parts.wake();
@@ -65,6 +71,11 @@ export class CrashTrials {
     return !this.#parts.inHand.some(({ running, stage }) => running || stage === 'in-hand');
   }
 
+  /** At the head of the queue or gathered for a batch. One set aside for its key could wait long, so it goes untried. */
+  #isNext(suspect: Envelope): boolean {
+    return suspect.stage === 'queued' && (!suspect.room || this.#parts.queue.peek() === suspect);
+  }
+
   async #try(suspect: Envelope): Promise<void> {
     const { inHand, arrivals, connection, reporter, wake } = this.#parts;
     const { delivery } = suspect;
@@ -81,7 +92,7 @@ export class CrashTrials {
       }
       this.#verdicts.set(suspect, true);
       wake();
-      const survived = (): boolean => suspect.stage !== 'queued' && this.#isQuiet();
+      const survived = (): boolean => !this.#isNext(suspect) && this.#isQuiet();
       this.#crowded = !(await inHand.until(() => calledOff() || survived(), PATIENCE_MS));
       if (arrivals.answer(suspect) === 'wanted')
         await connection.request(async ({ trials }) => trials?.end(delivery));

@@ -20,10 +20,8 @@ export class Envelope {
   running = false;
   /** Boxed, because a schema may give undefined. Missing until decoded, and under the bytes schema. */
   decoded: { readonly value: unknown } | undefined;
-  /** The current attempt's. */
+  /** The current attempt's, until the envelope is retired. */
   message: Message<unknown> | undefined;
-  /** The current attempt's, made when first needed. */
-  controller: AbortController | undefined;
   /** The ack timeout, or the wait before a retry. */
   timer: Timer | undefined;
   heldKey: string | undefined;
@@ -44,10 +42,6 @@ export class Envelope {
 
   get redeliveryCount(): number {
     return this.delivery.redeliveryCount() + this.localRedeliveries;
-  }
-
-  abort(reason: Error): void {
-    (this.controller ??= new AbortController()).abort(reason);
   }
 
   cancelTimer(): void {

@@ -11,6 +11,7 @@ export class InHand {
   #size = 0;
   #turns = 0;
   #watchers: readonly (() => void)[] = [];
+  #lookDue = false;
 
   get size(): number {
     return this.#size;
@@ -56,9 +57,14 @@ export class InHand {
     return at !== undefined;
   }
 
-  /** Call when a message that stays here has become less busy. */
+  /** Call when the consumer may have become less busy. Watchers look once for a burst, since each may scan the list. */
   changed(): void {
-    if (this.#watchers.length > 0) for (const watcher of this.#watchers) watcher();
+    if (this.#watchers.length === 0 || this.#lookDue) return;
+    this.#lookDue = true;
+    void Promise.resolve().then(() => {
+      this.#lookDue = false;
+      for (const watcher of this.#watchers) watcher();
+    });
   }
 
   /** Resolves true once the condition holds, or false after `timeoutMs`. */
@@ -70,7 +76,7 @@ export class InHand {
       };
     });
     this.#watchers = [...this.#watchers, watcher];
-    watcher();
+    this.changed();
     const inTime = await within(timeoutMs, held, () => false);
     this.#watchers = this.#watchers.filter((other) => other !== watcher);
     return inTime;

@@ -28,6 +28,11 @@ export class Intake {
     return this.#flowing;
   }
 
+  /** A crash suspect is to run alone. */
+  get isolating(): boolean {
+    return this.#trials?.inSession ?? false;
+  }
+
   /** Since when the line has waited for a validator. */
   get blockedSince(): number | undefined {
     const validating = this.#validating;

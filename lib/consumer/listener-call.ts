@@ -17,25 +17,39 @@ export function intercepted(call: Call, interceptors: readonly Interceptor<unkno
   );
 }
 
-/** Outlasts the inner call even if the interceptor does not, or its message would be acked while still running. */
+/** What `next` gives. `await`, `catch` and `finally` all go through `then`. */
+class Outcome extends Promise<void> {
+  heeded = false;
+
+  override then<A, B>(...handlers: Parameters<typeof Promise.prototype.then<A, B>>): Promise<A | B> {
+    this.heeded = true;
+    return super.then(...handlers);
+  }
+}
+
+/** An inner call counts until the interceptor has seen how it ended, or its message would be acked unhandled. */
 async function runInterceptor(
   interceptor: Interceptor<unknown>,
   inner: Call,
   message: Message<unknown>,
 ): Promise<void> {
-  const unfinished = new Set<Promise<void>>();
+  const calls: { outcome: Outcome; ended: boolean }[] = [];
   const next = (): Promise<void> => {
-    const call: Promise<void> = (async () => {
-      await inner(message);
-    })().finally(() => unfinished.delete(call));
-    unfinished.add(call);
-    return call;
+    const outcome = new Outcome((resolve) => resolve(inner(message) as Promise<void>));
+    const call = { outcome, ended: false };
+    const end = (): void => void (call.ended = true);
+    void outcome.then(end, end);
+    outcome.heeded = false;
+    calls.push(call);
+    return outcome;
   };
+  const unseen = (): Outcome[] =>
+    calls.filter((call) => !call.ended || !call.outcome.heeded).map((call) => call.outcome);
   try {
     await interceptor(message, next);
   } catch (error) {
-    await Promise.allSettled(unfinished);
+    await Promise.allSettled(unseen());
     throw error;
   }
-  if (unfinished.size > 0) await Promise.all(unfinished);
+  for (const outcome of unseen()) await outcome;
 }

@@ -41,7 +41,7 @@ export class ListenerDispatcher implements Dispatcher {
         return;
       }
       // Whatever is ready arrived before all that is still in the queue.
-      if (keys.ready.length > 0) {
+      if (keys.ready.length > 0 && !this.#intake.isolating) {
         this.#resume(keys.ready.pop() as Envelope);
       } else {
         const head = this.#intake.peek();
@@ -60,7 +60,7 @@ export class ListenerDispatcher implements Dispatcher {
 
   /** Takes the head out of the line. True if it may start now. */
   #admit(head: Envelope): boolean {
-    const { keys, queue } = this.#parts;
+    const { keys, queue, inHand } = this.#parts;
     let key: string | undefined;
     try {
       if (!this.#claimsLazily || keys.anyHeld) key = this.#orderKey(head);
@@ -68,10 +68,15 @@ export class ListenerDispatcher implements Dispatcher {
       this.#settler.turnAway(head, wrapError('DECODE_FAILED', 'orderBy threw', error));
       return false;
     }
-    const mayStart = keys.claim(head, key);
-    if (mayStart) queue.take();
-    else queue.setAside();
-    return mayStart;
+    // orderBy may have paused the consumer.
+    if (!this.#intake.flowing) return false;
+    if (keys.claim(head, key)) {
+      queue.take();
+      return true;
+    }
+    queue.setAside();
+    inHand.changed();
+    return false;
   }
 
   #orderKey(envelope: Envelope): string | undefined {

@@ -9,10 +9,9 @@ export function iterateMessages(pulls: PullDispatcher): AsyncIterableIterator<Me
   const ended = new AbortController();
   const { signal } = ended;
   const pull = { maxMessages: 1, maxBytes: Infinity, timeoutMs: Infinity, signal };
-  let returned = false;
   return {
     async next(): Promise<IteratorResult<Message<unknown>>> {
-      if (returned) return DONE;
+      if (signal.aborted) return DONE;
       try {
         const value = pulls.takeNow() ?? (await pulls.wait(pull))[0];
         return value ? { done: false, value } : DONE;
@@ -26,7 +25,6 @@ export function iterateMessages(pulls: PullDispatcher): AsyncIterableIterator<Me
       }
     },
     return() {
-      returned = true;
       ended.abort();
       return Promise.resolve(DONE);
     },

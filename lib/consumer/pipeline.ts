@@ -57,6 +57,7 @@ export class Pipeline {
   #lastSeek: Promise<unknown> = Promise.resolve();
   #seeks = 0;
   #lostAcksAtDisconnect = 0;
+  #isActive: boolean | undefined;
   #everConnected = false;
   #stopped = false;
 
@@ -214,7 +215,9 @@ export class Pipeline {
       this.parts.arrivals.subscriptionMoved();
       this.#dropStale();
     },
-    active: (isActive) => this.parts.reporter.emit('active', [isActive]),
+    active: (isActive) => {
+      if (isActive !== this.#isActive) this.parts.reporter.emit('active', [(this.#isActive = isActive)]);
+    },
   };
 
   #up(session: ConsumerSession): void {
@@ -236,6 +239,8 @@ export class Pipeline {
     this.#lostAcksAtDisconnect = counters.lostAcks;
     queue.stopGranting();
     if (arrivals.linkEnded()) this.#dropStale();
+    // Another consumer may be taking over.
+    if (this.#isActive) this.#sink.active(false);
   }
 
   /** A closing consumer has use for a new link only where that can settle the old one's deliveries. */

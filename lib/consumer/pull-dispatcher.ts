@@ -81,6 +81,7 @@ export class PullDispatcher implements Dispatcher {
   drain(): void {
     for (const waiter of this.#waiters) {
       const full = this.#gather(waiter);
+      if (full === 'interrupted') return;
       if (!this.#intake.flowing) this.putBack();
       // User code that ran meanwhile, in a schema or an event handler, may have ended the wait.
       if (this.#gatherer !== waiter || !(full || this.#expired.has(waiter))) break;
@@ -100,14 +101,19 @@ export class PullDispatcher implements Dispatcher {
   }
 
   /** Returns whether the waiter has all that it may have. */
-  #gather(waiter: Waiter): boolean {
+  #gather(waiter: Waiter): boolean | 'interrupted' {
+    const { queue, slice, wake } = this.#parts;
     const { maxMessages, maxBytes } = waiter.pull;
     this.#gatherer = waiter;
     while (this.#gathered.length < maxMessages && this.#gatheredBytes < maxBytes) {
+      if (!slice.allowsStep()) {
+        wake();
+        return 'interrupted';
+      }
       const head = this.#intake.peek();
       if (!head || this.#gatherer !== waiter) return false;
       if (this.#gathered.length > 0 && this.#gatheredBytes + head.delivery.size > maxBytes) break;
-      this.#parts.queue.take();
+      queue.take();
       this.#gathered.push(head);
       this.#gatheredBytes += head.delivery.size;
     }

@@ -19,6 +19,7 @@ export class ReceivedMessage implements Message<unknown> {
   readonly #owner: MessageOwner;
   #data: Uint8Array | undefined;
   #properties: Record<string, string> | undefined;
+  #controller: AbortController | undefined;
 
   constructor(envelope: Envelope, attempt: number, owner: MessageOwner) {
     this.attempt = attempt;
@@ -30,6 +31,10 @@ export class ReceivedMessage implements Message<unknown> {
   static envelopeOf(message: unknown, owner: MessageOwner, call: string): Envelope {
     if (message instanceof ReceivedMessage && message.#owner === owner) return message.#envelope;
     throw invalid(`The argument of ${call}`, 'a message from this consumer', message);
+  }
+
+  static abort(message: unknown, reason: Error): void {
+    if (message instanceof ReceivedMessage) (message.#controller ??= new AbortController()).abort(reason);
   }
 
   get id(): string {
@@ -70,7 +75,7 @@ export class ReceivedMessage implements Message<unknown> {
   }
 
   get signal(): AbortSignal {
-    return (this.#envelope.controller ??= new AbortController()).signal;
+    return (this.#controller ??= new AbortController()).signal;
   }
 
   text(): string {

@@ -46,10 +46,10 @@ export class Reporter {
   }
 
   /** For a mistake in the user's code, which would otherwise be reported for every message. */
-  warnOnce(error: MillraceError, message?: Message<unknown>): void {
+  warnOnce(error: MillraceError): void {
     if (this.#warned.has(error.message)) return;
     this.#warned.add(error.message);
-    this.warn(error, message);
+    this.warn(error);
   }
 
   listenerFailed(error: unknown, message: Message<unknown>): void {

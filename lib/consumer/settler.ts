@@ -39,7 +39,6 @@ export class Settler implements MessageOwner {
       inHand.add(envelope, slice.recentTime);
     } else {
       envelope.message = new ReceivedMessage(envelope, this.messageOf(envelope).attempt + 1, this);
-      envelope.controller = undefined;
     }
     envelope.stage = 'in-hand';
     if (settings.ackTimeoutMs > 0) this.#startAckTimeout(envelope);
@@ -84,6 +83,8 @@ export class Settler implements MessageOwner {
   /** Disposes of the head of the queue without handing it out. */
   turnAway(head: Envelope, error: MillraceError): void {
     const { queue, inHand, slice, reporter } = this.#parts;
+    // The user's code that refused it may have moved it. It is then refused again when its turn comes.
+    if (queue.peek() !== head) return;
     queue.setAside();
     inHand.add(head, slice.recentTime);
     const message = this.messageOf(head);
@@ -91,10 +92,11 @@ export class Settler implements MessageOwner {
     if (!this.#outlets.deadLetters) reporter.warn(error, message);
   }
 
-  /** Dead-letters an unsettled message, or nacks it if there is no dead-letter topic. */
+  /** Dead-letters an unsettled message, or nacks it if there is no dead-letter topic or it is stale. */
   giveUp(envelope: Envelope, reason: string): void {
     const { deadLetters } = this.#outlets;
-    if (deadLetters) void this.#bury(envelope, reason, deadLetters);
+    if (deadLetters && !this.#parts.arrivals.isStale(envelope))
+      void this.#bury(envelope, reason, deadLetters);
     else this.#sendBack(envelope);
   }
 
@@ -103,6 +105,8 @@ export class Settler implements MessageOwner {
     queue.vacate(envelope);
     keys.release(envelope);
     inHand.remove(envelope);
+    // The envelope lives on until its ack is confirmed, and need not keep these alive.
+    envelope.message = undefined;
   }
 
   /** Lets go of a stale message on which no call is running. Whoever still has it may settle it, in vain. */
@@ -133,7 +137,6 @@ export class Settler implements MessageOwner {
     }
     if (envelope.stage === 'auto-acked') {
       this.#warnOfMistake(
-        envelope,
         'A message was settled after its listener had returned, which acked it. To settle later, set autoAck: false',
       );
     }
@@ -144,14 +147,13 @@ export class Settler implements MessageOwner {
     envelope.stage = 'settled';
     this.#parts.counters.lostAcks++;
     this.#warnOfMistake(
-      envelope,
       'An ack came after the consumer had closed, so its message will come again. ' +
         'Close with waitForUnsettled: true, or with a longer timeoutMs',
     );
   }
 
-  #warnOfMistake({ message }: Envelope, advice: string): void {
-    this.#parts.reporter.warnOnce(new MillraceError('INVALID_STATE', advice), message);
+  #warnOfMistake(advice: string): void {
+    this.#parts.reporter.warnOnce(new MillraceError('INVALID_STATE', advice));
   }
 
   #acknowledge(envelope: Envelope, stage: 'settled' | 'auto-acked'): void {
@@ -178,6 +180,7 @@ export class Settler implements MessageOwner {
 
   async #bury(envelope: Envelope, reason: string, deadLetters: DeadLetters): Promise<void> {
     const { queue, inHand, arrivals, counters, reporter } = this.#parts;
+    const message = this.messageOf(envelope);
     envelope.stage = 'dead-lettering';
     envelope.cancelTimer();
     queue.reserve(envelope);
@@ -187,7 +190,7 @@ export class Settler implements MessageOwner {
       counters.deadLettered++;
       this.#outlets.acks.add(envelope);
       this.#conclude(envelope, 'settled');
-      reporter.deadLettered(this.messageOf(envelope), reason);
+      reporter.deadLettered(message, reason);
     } else if (outcome === 'never') {
       this.#sendBack(envelope);
     } else if (arrivals.isStale(envelope)) {
@@ -201,14 +204,15 @@ export class Settler implements MessageOwner {
 
   #startAckTimeout(envelope: Envelope): void {
     const { settings, reporter } = this.#parts;
+    const message = this.messageOf(envelope);
     envelope.timer = setTimeout(() => {
       const error = new MillraceError(
         'TIMEOUT',
         `Message ${envelope.delivery.id()} was not settled within ackTimeoutMs (${settings.ackTimeoutMs})`,
       );
       this.nack(envelope);
-      envelope.abort(error);
-      reporter.warn(error, envelope.message);
+      ReceivedMessage.abort(message, error);
+      reporter.warn(error, message);
     }, settings.ackTimeoutMs);
   }
 }

@@ -1,7 +1,7 @@
 import type { Codec, Schema } from '../schema/schema.js';
 import { asyncDispose } from '../support/dispose.js';
 import { MillraceError, toMillraceError, wrapError } from '../support/errors.js';
-import { fields, milliseconds, optional, orInfinity } from '../support/options.js';
+import { fields, timeout } from '../support/options.js';
 import { within } from '../support/promises.js';
 import type { Content, Publisher } from './publisher.js';
 import { checkSendOptions, type SendOptions } from './send-options.js';
@@ -18,7 +18,7 @@ export interface ProducerOptions<T = Uint8Array | string> {
   maxPendingMessages?: number;
 }
 
-const closeOptions = fields({ timeoutMs: optional(orInfinity(milliseconds()), Infinity) });
+const closeOptions = fields({ timeoutMs: timeout(Infinity) });
 
 /** Publishes to one topic. Made by `client.createProducer()`. */
 export class Producer<T = Uint8Array | string> {
@@ -84,7 +84,10 @@ export class Producer<T = Uint8Array | string> {
   }
 
   #sendInTurn(content: Content, verdict: unknown): Promise<string> {
-    const passedOn = Promise.allSettled([verdict, this.#validating]).then(([outcome]) => {
+    const inTime = within(this.#publisher.limits.sendTimeoutMs, Promise.resolve(verdict), () => {
+      throw new MillraceError('TIMEOUT', 'The validator did not answer within sendTimeoutMs');
+    });
+    const passedOn = Promise.allSettled([inTime, this.#validating]).then(([outcome]) => {
       if (this.#validating === passedOn) this.#validating = undefined;
       const sent =
         outcome.status === 'rejected'

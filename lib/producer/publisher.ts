@@ -24,29 +24,28 @@ export interface PublisherEvents {
 }
 
 interface Pending extends Outgoing {
-  readonly number: number;
+  readonly round: Round;
   deadline: number;
   sentOn: ProducerSession | undefined;
 }
 
-/** Waits for the messages numbered below `before`, of which `left` have no outcome yet. */
-interface Flush {
-  readonly before: number;
+/** The messages published between one flush and the next, of which `left` have no outcome yet. */
+interface Round {
   left: number;
-  readonly resolve: () => void;
+  ended?: () => void;
 }
 
 export const DEFAULT_LIMITS: PublisherLimits = { sendTimeoutMs: 30_000, maxPendingMessages: 10_000 };
 const SOCKET_GRACE_MS = 100;
 
 export class Publisher {
-  readonly #limits: PublisherLimits;
+  readonly limits: PublisherLimits;
   readonly #connection: Connection<ProducerSession>;
   readonly #batches: SingleLane<Pending>;
   readonly #waiting = new Deque<Pending>();
   readonly #unanswered = new Set<Pending>();
-  readonly #flushes = new Set<Flush>();
-  #published = 0;
+  #round: Round = { left: 0 };
+  #earlierRounds: Promise<void> = Promise.resolve();
   #lastStoredAt = -Infinity;
   #timer: Timer | undefined;
   #refusal: MillraceError | undefined;
@@ -57,7 +56,7 @@ export class Publisher {
     limits: PublisherLimits,
     events: PublisherEvents,
   ) {
-    this.#limits = limits;
+    this.limits = limits;
     this.#batches = singleLane<Pending>({
       consumer: (batch) => this.#send(batch),
       onError: (error) =>
@@ -99,8 +98,8 @@ export class Publisher {
         key,
         properties,
         eventTime,
-        number: this.#published++,
-        deadline: performance.now() + this.#limits.sendTimeoutMs,
+        round: this.#round,
+        deadline: performance.now() + this.limits.sendTimeoutMs,
         sentOn: undefined,
         stored: (id) => {
           if (this.#waiting.length > 0) this.#lastStoredAt = performance.now();
@@ -112,6 +111,7 @@ export class Publisher {
           this.#answered(pending);
         },
       };
+      this.#round.left++;
       this.#waiting.push(pending);
       this.#admit();
     });
@@ -119,11 +119,13 @@ export class Publisher {
 
   /** Resolves once every earlier message has its outcome. */
   flush(): Promise<void> {
-    return new Promise((resolve) => {
-      const left = this.#unanswered.size + this.#waiting.length;
-      if (left === 0) resolve();
-      else this.#flushes.add({ before: this.#published, left, resolve });
-    });
+    const round = this.#round;
+    if (round.left > 0) {
+      const ended = new Promise<void>((resolve) => (round.ended = resolve));
+      this.#earlierRounds = this.#earlierRounds.then(() => ended);
+      this.#round = { left: 0 };
+    }
+    return this.#earlierRounds;
   }
 
   /** Rejects every message that has no outcome yet, and closes the socket. Never rejects itself. */
@@ -136,7 +138,7 @@ export class Publisher {
   }
 
   #admit(): void {
-    const { maxPendingMessages, sendTimeoutMs } = this.#limits;
+    const { maxPendingMessages, sendTimeoutMs } = this.limits;
     while (this.#waiting.length > 0 && this.#unanswered.size < maxPendingMessages) {
       const pending = this.#waiting.shift() as Pending;
       // Time spent behind messages that were being stored does not count.
@@ -162,16 +164,12 @@ export class Publisher {
       this.#timer = undefined;
     }
     this.#admit();
-    for (const flush of this.#flushes) {
-      if (pending.number >= flush.before || --flush.left > 0) continue;
-      this.#flushes.delete(flush);
-      flush.resolve();
-    }
+    if (--pending.round.left === 0) pending.round.ended?.();
   }
 
   #expire(): void {
     const now = performance.now();
-    const text = `The broker did not confirm the message within sendTimeoutMs (${this.#limits.sendTimeoutMs})`;
+    const text = `The broker did not confirm the message within sendTimeoutMs (${this.limits.sendTimeoutMs})`;
     const error = new MillraceError('TIMEOUT', `${text}. It may or may not be stored`);
     for (const pending of this.#unanswered) {
       if (pending.deadline > now) {

@@ -52,7 +52,7 @@ export interface DeliverySink<D extends Delivery = Delivery> {
    * queued and passes none of them to a session again. Credit stays as it was.
    */
   reset(): void;
-  /** This consumer became, or stopped being, the active one of a Failover subscription. */
+  /** Whether this consumer is the active one of a Failover subscription. It may repeat, and ends with the link. */
   active(isActive: boolean): void;
 }
 

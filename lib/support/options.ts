@@ -60,6 +60,10 @@ export function orInfinity(check: Check<number>): Check<number> {
   return (value, name) => (value === Infinity ? value : check(value, name));
 }
 
+export function timeout(fallback: number): Check<number> {
+  return optional(orInfinity(milliseconds()), fallback);
+}
+
 export function oneOf<const T extends string>(...choices: T[]): Check<T> {
   return rule(`one of ${choices.join(', ')}`, (value) => choices.includes(value as T));
 }

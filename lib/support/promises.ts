@@ -21,7 +21,8 @@ export function isThenable(value: unknown): value is PromiseLike<unknown> {
 export async function within<T, U>(ms: number, work: Promise<T>, onTimeout: () => U): Promise<T | U> {
   let timer: Timer | undefined;
   const expiry = new Promise<void>((resolve) => {
-    if (ms !== Infinity) timer = setTimeout(resolve, Math.max(0, ms));
+    // A longer delay would fire at once.
+    if (ms < 2 ** 31) timer = setTimeout(resolve, Math.max(0, ms));
   });
   try {
     return await Promise.race([work, expiry.then(onTimeout)]);

@@ -120,6 +120,16 @@ describe('closing a consumer', () => {
     ]);
   });
 
+  it('takes the acks of a large batch that come right after it began', async () => {
+    const consumer = await stage.subscribe();
+    await stage.publish(20_000);
+    const batch = await consumer.batchReceive({ maxMessages: 20_000, timeoutMs: Infinity });
+    const closed = consumer.close({ timeoutMs: 2 ** 31 - 1 });
+    consumer.acknowledge(batch);
+    expect(await closed).to.deep.equal({ released: 0, abandoned: 0, unconfirmedAcks: 0 });
+    expect(await stage.backlog()).to.equal(0);
+  });
+
   it('counts acks that come afterwards as lost, and warns once, naming waitForUnsettled', async () => {
     const consumer = await stage.subscribe();
     const warnings = record(consumer, 'warning');

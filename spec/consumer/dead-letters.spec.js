@@ -5,7 +5,7 @@ import { record } from '../support/clients.js';
 import { embeddedStage } from '../support/embedded.js';
 import { runProgram } from '../support/programs.js';
 import { numbers, pull, queuedReaches, reconnected, texts } from '../support/stage.js';
-import { failsWith, gate, until } from '../support/waiting.js';
+import { failsWith, gate, nextTurn, until } from '../support/waiting.js';
 
 const topic = 'orders-work-DLQ';
 
@@ -101,6 +101,16 @@ describe('dead letters', () => {
     expect(consumer.stats()).to.include({ acked: 1, deadLettered: 0, inHand: 0 });
   });
 
+  it('are not written for a message that a seek has passed over', async () => {
+    const consumer = await stage.subscribe({ deadLetter: {} });
+    await stage.publish(1);
+    const message = await consumer.receive();
+    await consumer.seek('Latest');
+    message.deadLetter('too late');
+    await consumer.close();
+    expect(await deadLetters()).to.deep.equal([]);
+  });
+
   it('need the option, and a reason', async () => {
     const consumer = await stage.subscribe();
     await stage.publish(1);
@@ -182,6 +192,38 @@ describe('dead letters', () => {
       expect(gathered?.text()).to.equal('gathered');
       consumer.acknowledge([unsettled, gathered]);
       expect(texts(await pull(consumer, 1))).to.deep.equal(['suspect']);
+    });
+
+    it('hold no other key up for a suspect that must wait for its key', async () => {
+      const consumer = await afterLostConnections(1, 3, {
+        concurrency: 8,
+        orderBy: (message) => (message.text() === '2' ? 'free' : 'held'),
+        retry: { minDelayMs: 3_600_000 },
+        listener: (message) => message.text() === '0' && Promise.reject(new Error('later')),
+      });
+      consumer.resume();
+      await stage.backlogReaches(2);
+    });
+
+    it("start no retry beside a suspect, which would be blamed for the retry's crash", async () => {
+      const suspect = gate();
+      const consumer = await afterLostConnections(1, 2, {
+        concurrency: 8,
+        ackGroup: { maxDelayMs: 0 },
+        retry: { minDelayMs: 1000 },
+        listener: (message) =>
+          message.text() === '1'
+            ? suspect.opened
+            : message.attempt === 1 && Promise.reject(new Error('once')),
+      });
+      const clock = sinon.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+      consumer.resume();
+      await until(() => consumer.stats().inHand === 2);
+      await clock.tickAsync(1000);
+      await nextTurn();
+      expect(consumer.stats().retried).to.equal(0);
+      suspect.open();
+      await stage.backlogReaches(0);
     });
 
     it('stop holding others up for a suspect that takes too long', async () => {

@@ -122,6 +122,13 @@ describe('a listener', () => {
     expect(consumer.stats()).to.include({ nacked: 2, queued: 0, inHand: 0 });
   });
 
+  it('is not called once orderBy has paused the consumer', async () => {
+    const consumer = await stage.subscribe({ orderBy: () => consumer.pause(), listener() {} });
+    await stage.publish(1);
+    await until(() => consumer.health().status === 'paused');
+    expect(consumer.stats()).to.include({ queued: 1, acked: 0 });
+  });
+
   it('settles nothing by returning when autoAck is false, and frees its key', async () => {
     const kept = [];
     const consumer = await stage.subscribe({
@@ -246,6 +253,25 @@ describe('a listener', () => {
       await stage.backlogReaches(0);
       expect(consumer.stats()).to.include({ retried: 1, acked: 1 });
     });
+
+    const careless = {
+      'returns at once': (_message, next) => void next(),
+      'outlasts it': async (_message, next) => void (next() && (await nextTurn())),
+    };
+    for (const [habit, interceptor] of Object.entries(careless)) {
+      it(`is retried if it throws while one that ignores it ${habit}`, async () => {
+        const consumer = await stage.subscribe({
+          retry: { minDelayMs: 1 },
+          interceptors: [interceptor],
+          listener({ attempt }) {
+            if (attempt === 1) throw new Error('once');
+          },
+        });
+        await stage.publish(1);
+        await stage.backlogReaches(0);
+        expect(consumer.stats()).to.include({ retried: 1, acked: 1 });
+      });
+    }
 
     for (const ending of ['returns', 'throws']) {
       it(`is not over just because one ${ending} without waiting for it`, async () => {

@@ -1,5 +1,6 @@
 import { getEventListeners } from 'node:events';
 import { expect } from 'chai';
+import { Schema } from '../../lib/index.js';
 import { embeddedStage } from '../support/embedded.js';
 import { numbers, pull, queuedReaches, reconnected, texts } from '../support/stage.js';
 import { failsWith, nextTurn, range, until } from '../support/waiting.js';
@@ -135,6 +136,35 @@ describe('pulling', () => {
       await queuedReaches(consumer, 3);
       consumer.resume();
       expect(texts(await batch)).to.deep.equal(numbers(3));
+    });
+
+    const validating = (validate) => Schema.json({ '~standard': { version: 1, validate } });
+
+    it('lets the event loop turn while a slow schema fills it', async () => {
+      let decoded = 0;
+      let turnedAfter;
+      const schema = validating((value) => {
+        if (decoded++ === 0) setImmediate(() => (turnedAfter = decoded));
+        for (const end = performance.now() + 0.2; performance.now() < end;);
+        return { value };
+      });
+      const slow = await stage.subscribe({ subscription: 'slow', schema });
+      await stage.publish(200);
+      await queuedReaches(slow, 200);
+      expect(await slow.batchReceive({ maxMessages: 1000, timeoutMs: 0 })).to.have.length(200);
+      expect(turnedAfter).to.be.below(100);
+    });
+
+    it('loses nothing when the schema aborts it and refuses a message', async () => {
+      const controller = new AbortController();
+      const schema = validating((value) =>
+        value === 1 ? (controller.abort() ?? { issues: [] }) : { value },
+      );
+      const picky = await stage.subscribe({ subscription: 'picky', schema });
+      const batch = picky.batchReceive({ ...WAITING, signal: controller.signal });
+      await Promise.allSettled([batch, stage.publish(3)]);
+      expect(texts(await pull(picky, 2))).to.deep.equal(['0', '2']);
+      expect(picky.stats().nacked).to.equal(1);
     });
 
     it('holds no message twice after a reconnect', async () => {

@@ -87,6 +87,19 @@ describe('retrying in place', () => {
     expect(reported).to.deep.equal([0, 1, 2].map((index) => ['a string', index]));
   });
 
+  it('aborts only the signal of the attempt that timed out', async () => {
+    const seen = [];
+    const consumer = await stage.subscribe({
+      retry: { minDelayMs: 0 },
+      ackTimeoutMs: 20,
+      autoAck: false,
+      listener: (message) => seen.push(message) === 1 && fail(),
+    });
+    await stage.publish(1);
+    await until(() => consumer.stats().nacked === 1);
+    expect(seen.map(({ signal }) => signal.aborted)).to.deep.equal([false, true]);
+  });
+
   it('counts waiting retries against the receiver queue', async () => {
     const consumer = await stage.subscribe({ receiverQueueSize: 10, retry: NEVER, listener: fail });
     await stage.publish(100);

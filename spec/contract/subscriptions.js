@@ -73,6 +73,20 @@ export function describeSubscriptions(harness) {
       });
     }
 
+    if (features.active) {
+      it('tells a Failover consumer that it is not active while it is disconnected', async () => {
+        const { proxy, subscribe } = await stage.throughProxy();
+        const consumer = await subscribe({ subscriptionType: 'Failover' });
+        const active = record(consumer, 'active');
+        await stage.publish(1);
+        await queuedReaches(consumer, 1);
+        await until(() => active.length === 1);
+        proxy.cut();
+        await until(() => active.length === 3);
+        expect(active).to.deep.equal([true, false, true]);
+      });
+    }
+
     if (features.KeyShared) {
       it('keeps each key on one KeyShared consumer, in order', async () => {
         const byKey = new Map();

@@ -1,4 +1,5 @@
 import { expect } from 'chai';
+import { Schema } from '../../lib/index.js';
 import { embeddedStage } from '../support/embedded.js';
 import { numbers, pull, texts } from '../support/stage.js';
 import { failsWith, nextTurn, until } from '../support/waiting.js';
@@ -68,6 +69,12 @@ describe('a producer', () => {
     stage.faults.clear();
     await producer.send('back');
     expect(texts(await pull(await stage.subscribe(), 1))).to.deep.equal(['back']);
+  });
+
+  it('times out a send whose validator never answers', async () => {
+    const silent = { '~standard': { version: 1, validate: () => new Promise(() => undefined) } };
+    const producer = await producerWith({ sendTimeoutMs: 10, schema: Schema.json(silent) });
+    await failsWith(producer.send(1), 'TIMEOUT', 'validator');
   });
 
   it('flushes earlier sends, failed ones too, without waiting for later ones', async () => {

@@ -40,12 +40,12 @@ export function publication({ topic, retained }: PublicationSpec, settings: Sett
           `The stream ${config.name} has interest retention, so it may not keep dead letters. Choose a deadLetter.topic in another`,
         );
       }
-      return new Publisher(socket, topic, settings.keyHeader);
+      return new StreamProducerSession(socket, topic, settings.keyHeader);
     },
   };
 }
 
-class Publisher implements ProducerSession {
+class StreamProducerSession implements ProducerSession {
   readonly #socket: NatsSocket;
   readonly #topic: string;
   readonly #keyHeader: string;

@@ -26,7 +26,6 @@ export abstract class Session implements ConsumerSession<StreamDelivery>, Credit
   readonly #sink: DeliverySink<StreamDelivery>;
   #turn = 0;
   #isSeeking = false;
-  #isActive: boolean;
 
   constructor(
     socket: NatsSocket,
@@ -41,7 +40,7 @@ export abstract class Session implements ConsumerSession<StreamDelivery>, Credit
       bytes: Math.max(1, Math.floor(window.bytes / feeds.length)),
     };
     this.pullers = feeds.map((feed) => new Puller(socket, this, feed));
-    this.#isActive = feeds.some(({ pin }) => pin);
+    if (feeds.some(({ pin }) => pin)) sink.active(true);
     socket.onFrameEnd = () => {
       this.passOn();
       this.spend();
@@ -69,9 +68,7 @@ export abstract class Session implements ConsumerSession<StreamDelivery>, Credit
   }
 
   pinChanged(): void {
-    const wasActive = this.#isActive;
-    this.#isActive = this.pullers.some(({ feed }) => feed.pin);
-    if (this.#isActive !== wasActive) this.#sink.active(this.#isActive);
+    this.#sink.active(this.pullers.some(({ feed }) => feed.pin));
   }
 
   abstract settle(acks: readonly StreamDelivery[], nacks: readonly Nack<StreamDelivery>[]): Promise<void>;
