@@ -36,7 +36,9 @@ export function describeSubscriptions(harness) {
       it('admits one consumer to an Exclusive subscription, and the next once it has closed', async () => {
         const options = { subscriptionType: 'Exclusive' };
         const first = await stage.subscribe(options);
-        await failsWith(stage.subscribe(options), 'SUBSCRIPTION_BUSY');
+        // Pulsar refuses with an HTTP status, which a browser hides.
+        const isHidden = harness.kind === 'pulsar' && globalThis.usesBrowserBuild;
+        await failsWith(stage.subscribe(options), isHidden ? 'CONNECTION_FAILED' : 'SUBSCRIPTION_BUSY');
         await stage.publish(1);
         await first.close();
         expect(texts(await pull(await stage.subscribe(options), 1))).to.deep.equal(['0']);
