@@ -1,3 +1,5 @@
+// The global is a getter, which each use would call.
+import { Buffer } from 'node:buffer';
 import { request as httpRequest } from 'node:http';
 import { request as httpsRequest } from 'node:https';
 import type { Socket as TcpSocket } from 'node:net';
@@ -28,6 +30,11 @@ const MAX_HTTP_BODY_BYTES = 16 * 1024 * 1024;
 // Taken at load, so that a user's fake timers cannot stop the executor.
 const realSetImmediate = setImmediate;
 const realNow = performance.now.bind(performance);
+
+/** What `subarray` calls. It spares the checks of `Buffer.from`, one of which leaves JavaScript. */
+const BufferView = Reflect.get(Buffer, Symbol.species) as new (
+  ...view: Parameters<Platform['view']>
+) => Buffer;
 
 function asBuffer(bytes: Uint8Array): Buffer {
   return Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
@@ -114,7 +121,7 @@ export const platform: Platform = {
   openSocket,
   http,
   allocate: (length) => Buffer.allocUnsafe(length),
-  view: (buffer, offset, length) => Buffer.from(buffer, offset, length),
+  view: (buffer, offset, length) => new BufferView(buffer, offset, length),
   copyBytes,
   encodeText: (text) => Buffer.from(text),
   decodeText: (bytes, start, end) => asBuffer(bytes).toString(undefined, start, end),

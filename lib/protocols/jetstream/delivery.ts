@@ -2,7 +2,7 @@ import { platform } from '#platform';
 import type { Delivery } from '../../protocol/consuming.js';
 import { EVENT_TIME_HEADER, readHeader, readKey, readProperties } from './headers.js';
 import type { Outbox } from './outbox.js';
-import { malformed, type RawMessage, readNumber } from './parser.js';
+import { type Frame, malformed, type RawMessage, readNumber } from './parser.js';
 
 /** What the deliveries from one stream share. */
 export interface Origin {
@@ -23,15 +23,14 @@ const STREAM_SEQUENCE = 1;
 const CONSUMER_SEQUENCE = 2;
 const TIMESTAMP = 3;
 
-const dots = new Int32Array(10);
-
-/** Reads one of an ack subject's numbers, less its last `dropDigits` digits. Gives NaN if it is malformed. */
-function readAckNumber(bytes: Uint8Array, start: number, end: number, which: number, dropDigits = 0): number {
-  let count = 0;
-  for (let at = start; at < end && count < dots.length; at++) if (bytes[at] === DOT) dots[count++] = at;
-  if (count !== 8 && count !== 10) return NaN;
-  const before = count - 5 + which;
-  return readNumber(bytes, (dots[before] as number) + 1, (dots[before + 1] as number) - dropDigits);
+/** How much of a message's ack subject comes before the numbers. All of it if it has neither form. */
+export function ackPrefixLength({ frame, replyStart, replyEnd }: Readonly<RawMessage>): number {
+  const dots: number[] = [];
+  for (let at = replyStart; at < replyEnd && dots.length < 10; at++)
+    if (frame.bytes[at] === DOT) dots.push(at);
+  return dots.length === 8 || dots.length === 10
+    ? (dots.at(-5) as number) + 1 - replyStart
+    : replyEnd - replyStart;
 }
 
 export function messageId(stream: string, sequence: number): string {
@@ -45,19 +44,21 @@ export class StreamDelivery implements Delivery {
   /** Its place in the stream. */
   readonly sequence: number;
   standing: Standing = 'held';
-  readonly #bytes: Uint8Array;
+  readonly #frame: Frame;
   readonly #subjectStart: number;
   readonly #replyStart: number;
+  readonly #numbersStart: number;
   readonly #replyEnd: number;
   readonly #headersStart: number;
   readonly #dataStart: number;
 
-  constructor(raw: Readonly<RawMessage>, origin: Origin) {
+  constructor(raw: Readonly<RawMessage>, origin: Origin, ackPrefix: number) {
     this.origin = origin;
     this.size = raw.dataEnd - raw.dataStart;
-    this.#bytes = raw.bytes;
+    this.#frame = raw.frame;
     this.#subjectStart = raw.subjectStart;
     this.#replyStart = raw.replyStart;
+    this.#numbersStart = raw.replyStart + ackPrefix;
     this.#replyEnd = raw.replyEnd;
     this.#headersStart = raw.headersStart;
     this.#dataStart = raw.dataStart;
@@ -71,9 +72,9 @@ export class StreamDelivery implements Delivery {
 
   topic(): string {
     return platform.decodeText(
-      this.#bytes,
+      this.#frame.bytes,
       this.#subjectStart,
-      this.#bytes.indexOf(SPACE, this.#subjectStart),
+      this.#frame.bytes.indexOf(SPACE, this.#subjectStart),
     );
   }
 
@@ -84,7 +85,7 @@ export class StreamDelivery implements Delivery {
   }
 
   data(): Uint8Array {
-    return platform.view(this.#bytes.buffer, this.#bytes.byteOffset + this.#dataStart, this.size);
+    return platform.view(this.#frame.buffer, this.#frame.offset + this.#dataStart, this.size);
   }
 
   properties(): Record<string, string> {
@@ -111,18 +112,26 @@ export class StreamDelivery implements Delivery {
   }
 
   headers(): string {
-    return platform.decodeText(this.#bytes, this.#headersStart, this.#dataStart);
+    return platform.decodeText(this.#frame.bytes, this.#headersStart, this.#dataStart);
   }
 
   ackSubject(): string {
-    return platform.decodeText(this.#bytes, this.#replyStart, this.#replyEnd);
+    return platform.decodeText(this.#frame.bytes, this.#replyStart, this.#replyEnd);
   }
 
   writeAckSubject(outbox: Outbox): void {
-    outbox.write(this.#bytes, this.#replyStart, this.#replyEnd);
+    outbox.write(this.#frame.bytes, this.#replyStart, this.#replyEnd);
   }
 
-  #ackNumber(which: number, dropDigits?: number): number {
-    return readAckNumber(this.#bytes, this.#replyStart, this.#replyEnd, which, dropDigits);
+  /** One of the ack subject's numbers, less its last `dropDigits` digits. NaN if it is malformed. */
+  #ackNumber(which: number, dropDigits = 0): number {
+    const { bytes } = this.#frame;
+    let start = this.#numbersStart;
+    for (let at = start, passed = 0; at < this.#replyEnd; at++) {
+      if (bytes[at] !== DOT) continue;
+      if (passed++ === which) return readNumber(bytes, start, at - dropDigits);
+      start = at + 1;
+    }
+    return NaN;
   }
 }

@@ -154,7 +154,7 @@ export class NatsSocket {
   }
 
   #replied({
-    bytes,
+    frame: { bytes },
     subjectStart,
     subjectEnd,
     headersStart,

@@ -14,9 +14,18 @@ const ZERO = 48;
 const H = 72;
 const M = 77;
 
+/** Bytes that hold whole operations. Their buffer and offset are slow to read from them, so they are read once. */
+export interface Frame {
+  readonly bytes: Uint8Array;
+  readonly buffer: ArrayBufferLike;
+  readonly offset: number;
+}
+
+const frameOf = (bytes: Uint8Array): Frame => ({ bytes, buffer: bytes.buffer, offset: bytes.byteOffset });
+
 /** Where the parts of a MSG or HMSG lie. The parser reuses the object, but never the bytes. */
 export interface RawMessage {
-  bytes: Uint8Array;
+  frame: Frame;
   sid: number;
   subjectStart: number;
   subjectEnd: number;
@@ -56,7 +65,7 @@ const ends = new Int32Array(6);
 export class Parser {
   readonly #handler: OperationHandler;
   readonly #message: RawMessage = {
-    bytes: platform.allocate(0),
+    frame: frameOf(platform.allocate(0)),
     sid: 0,
     subjectStart: 0,
     subjectEnd: 0,
@@ -92,6 +101,7 @@ export class Parser {
   }
 
   #parse(bytes: Uint8Array, start: number): void {
+    this.#message.frame = frameOf(bytes);
     for (let at = start; at < bytes.length;) {
       const next = this.#parseOne(bytes, at);
       if (next === 0) {
@@ -109,8 +119,9 @@ export class Parser {
     let wordStart = start;
     let at = start;
     for (; at < limit; at++) {
-      const byte = bytes[at] as number;
-      if (byte > SPACE || (byte !== SPACE && byte !== CR && byte !== LF)) continue;
+      let byte = bytes[at] as number;
+      while (byte > SPACE && at + 1 < limit) byte = bytes[++at] as number;
+      if (byte !== SPACE && byte !== CR && byte !== LF) continue;
       if (at > wordStart && words++ < starts.length) {
         starts[words - 1] = wordStart;
         ends[words - 1] = at;
@@ -143,7 +154,6 @@ export class Parser {
     if (bytes[dataEnd] !== CR || bytes[dataEnd + 1] !== LF) throw malformed('a message of the wrong length');
 
     const message = this.#message;
-    message.bytes = bytes;
     message.sid = sid;
     message.subjectStart = starts[1] as number;
     message.subjectEnd = ends[1] as number;

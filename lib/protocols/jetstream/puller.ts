@@ -6,7 +6,7 @@
 import { platform } from '#platform';
 import { MillraceError, toMillraceError } from '../../support/errors.js';
 import { type ConsumerInfo, findConsumer, isMadeAnew, NANOS_PER_MS } from './api.js';
-import { StreamDelivery } from './delivery.js';
+import { ackPrefixLength, StreamDelivery } from './delivery.js';
 import type { Feed } from './feed.js';
 import { PIN_HEADER, readHeader, readStatus } from './headers.js';
 import type { NatsSocket } from './nats-socket.js';
@@ -30,6 +30,8 @@ interface Pull extends Credit {
   readonly pin: string | undefined;
   /** What is left of `max_bytes`, against which the server also counts subjects and headers. */
   room: number;
+  /** The same for every message of a pull, as one consumer on one server answers it. */
+  ackPrefix: number;
   isFresh: boolean;
   silentBeats: number;
 }
@@ -149,12 +151,14 @@ export class Puller {
         pull.silentBeats = 0;
         // Anyone can store a message that looks like a status, but only the server gives one an ack subject.
         if (message.replyEnd > message.replyStart) this.#take(pull, message);
-        else this.#heed(pull, platform.decodeText(message.bytes, message.headersStart, message.dataStart));
+        else
+          this.#heed(pull, platform.decodeText(message.frame.bytes, message.headersStart, message.dataStart));
       }),
       pin: this.feed.pin,
       messages: batch,
       bytes,
       room: maxBytes ?? -1,
+      ackPrefix: 0,
       isFresh: true,
       silentBeats: 0,
     };
@@ -165,7 +169,8 @@ export class Puller {
   }
 
   #take(pull: Pull, raw: Readonly<RawMessage>): void {
-    const delivery = new StreamDelivery(raw, this.feed);
+    if (pull.isFresh) pull.ackPrefix = ackPrefixLength(raw);
+    const delivery = new StreamDelivery(raw, this.feed, pull.ackPrefix);
     if (pull.isFresh) {
       pull.isFresh = this.#hasWarned = false;
       if (this.#lacksPin) this.#setPin(readHeader(delivery.headers(), PIN_HEADER));

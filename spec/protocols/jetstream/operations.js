@@ -1,5 +1,5 @@
 // NATS operations as bytes, and back, for specs that have no socket.
-import { StreamDelivery } from '../../../lib/protocols/jetstream/delivery.js';
+import { ackPrefixLength, StreamDelivery } from '../../../lib/protocols/jetstream/delivery.js';
 import { Parser } from '../../../lib/protocols/jetstream/parser.js';
 
 export function encodeMessage({ subject = 'orders', sid = 1, reply = '', headers = '', data = '' }) {
@@ -25,7 +25,7 @@ export function parseFrames(frames) {
   const parser = new Parser({
     line: (text) => operations.push(text),
     message({
-      bytes,
+      frame: { bytes },
       sid,
       subjectStart,
       subjectEnd,
@@ -52,7 +52,8 @@ export function parseFrames(frames) {
 export function deliveryOf(message, keyHeader = 'Millrace-Key') {
   let delivery;
   const parser = new Parser({
-    message: (raw) => (delivery = new StreamDelivery(raw, { stream: 'ORDERS', keyHeader })),
+    message: (raw) =>
+      (delivery = new StreamDelivery(raw, { stream: 'ORDERS', keyHeader }, ackPrefixLength(raw))),
   });
   parser.push(encodeMessage({ reply: ackSubject(1), ...message }));
   return delivery;

@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import fc from 'fast-check';
 import sinon from 'sinon';
 import { platform } from '#platform';
-import { StreamDelivery } from '../../../lib/protocols/jetstream/delivery.js';
+import { ackPrefixLength, StreamDelivery } from '../../../lib/protocols/jetstream/delivery.js';
 import { MAX_LINE_BYTES, Parser } from '../../../lib/protocols/jetstream/parser.js';
 import { failsWith, range } from '../../support/waiting.js';
 import { ackSubject, encodeMessage, parseFrames } from './operations.js';
@@ -82,7 +82,7 @@ describe('the NATS parser', () => {
         line: (text) => seen.push(text),
         message(raw) {
           if (raw.replyEnd === raw.replyStart) return;
-          const delivery = new StreamDelivery(raw, { stream: 'S', keyHeader: 'K' });
+          const delivery = new StreamDelivery(raw, { stream: 'S', keyHeader: 'K' }, ackPrefixLength(raw));
           const fields = [
             'id',
             'key',
