@@ -9,6 +9,7 @@ import type { SecureContextOptions } from 'node:tls';
 import { WebSocket } from 'ws';
 import { copyBytes } from './node-copy.js';
 import { encodeFrames } from './node-frames.js';
+import { ReadPacer } from './node-read-pacer.js';
 import type {
   HttpRequest,
   HttpResponse,
@@ -43,10 +44,13 @@ function asBuffer(bytes: Uint8Array): Buffer {
 function openSocket({ url, headers, tls, maxFrameBytes }: SocketRequest, events: SocketEvents): Socket {
   const socket = new WebSocket(url, {
     ...(tls as SecureContextOptions),
+    // With any room to buffer, a paused socket would go on reading.
+    ...{ highWaterMark: 1 },
     headers,
     maxPayload: maxFrameBytes,
     perMessageDeflate: false,
   });
+  const pacer = new ReadPacer(socket, realNow);
   /** Missing on a runtime that puts its own WebSocket in the place of `ws`, as Bun does. */
   let tcp: TcpSocket | undefined;
   let end: SocketEnd | undefined;
@@ -56,7 +60,10 @@ function openSocket({ url, headers, tls, maxFrameBytes }: SocketRequest, events:
     end ??= { status: statusCode, reason: `HTTP status ${statusCode ?? 0}` };
     socket.terminate();
   });
-  socket.on('open', () => events.opened());
+  socket.on('open', () => {
+    tcp?.on('data', (chunk: Buffer) => pacer.read(chunk.length));
+    events.opened();
+  });
   socket.on('message', (data) => events.frame(data as Buffer));
   socket.on('error', (error: NodeJS.ErrnoException) => {
     const { code = '', message } = error;
@@ -71,6 +78,7 @@ function openSocket({ url, headers, tls, maxFrameBytes }: SocketRequest, events:
   // Without compression `ws` queues nothing, so its own frames keep their order among those written here.
   const sendAll = (payloads: readonly (string | Uint8Array)[]): void => {
     if (socket.readyState !== WebSocket.OPEN) return;
+    pacer.sent();
     if (tcp) tcp.write(encodeFrames(payloads));
     else for (const payload of payloads) socket.send(payload);
   };
