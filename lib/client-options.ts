@@ -92,10 +92,7 @@ const clientFields = fields(
     serviceUrl: 'url',
     servers: 'url',
     authentication: 'token',
-    connectionTimeoutMs: 'connectTimeoutMs',
-    operationTimeoutSeconds: 'connectTimeoutMs',
     tlsTrustCertsFilePath: 'tls.ca',
-    log: 'logger',
   },
 );
 

@@ -47,15 +47,12 @@ const signal = optional(abortSignal);
 /** @internal */
 export const callOptions = {
   receive: fields({ timeoutMs: timeout(Infinity), signal }),
-  batchReceive: fields(
-    {
-      maxMessages: optional(orInfinity(integer(1)), 100),
-      maxBytes: optional(orInfinity(integer(1)), 10 * 1024 * 1024),
-      timeoutMs: timeout(100),
-      signal,
-    },
-    { maxNumMessages: 'maxMessages', maxNumBytes: 'maxBytes' },
-  ),
+  batchReceive: fields({
+    maxMessages: optional(orInfinity(integer(1)), 100),
+    maxBytes: optional(orInfinity(integer(1)), 10 * 1024 * 1024),
+    timeoutMs: timeout(100),
+    signal,
+  }),
   flush: fields({ timeoutMs: timeout(30_000) }),
   close: fields({ timeoutMs: timeout(DEFAULT_CLOSE_TIMEOUT_MS), waitForUnsettled: optional(boolean, false) }),
   health: fields({ stuckAfterMs: timeout(60_000) }),

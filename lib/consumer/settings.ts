@@ -40,12 +40,10 @@ export interface ConsumerSettings {
   readonly logger: Logger;
 }
 
+/** Only those that the search for the nearest name would get wrong. */
 const PULSAR_CLIENT_SPELLINGS = {
   subscriptionInitialPosition: 'initialPosition',
   nAckRedeliverTimeoutMs: 'nackDelayMs',
-  deadLetterPolicy: 'deadLetter',
-  topicsPattern: 'topics',
-  receiverQueueSizeAcrossPartitions: 'receiverQueueSize',
   batchReceivePolicy: 'the options of batchReceive()',
 };
 const LISTENER_OPTIONS = ['concurrency', 'orderBy', 'retry', 'interceptors'] as const;
@@ -69,10 +67,7 @@ const subscribeFields = fields(
     nackDelayMs: optional(milliseconds(), 10_000),
     ackTimeoutMs: optional(milliseconds(), 0),
     deadLetter: optional(
-      fields(
-        { topic: optional(brokerName), maxRedeliverCount: optional(integer(0), 16) },
-        { deadLetterTopic: 'topic' },
-      ),
+      fields({ topic: optional(brokerName), maxRedeliverCount: optional(integer(0), 16) }),
     ),
     ackGroup: fields({ maxMessages: optional(integer(1), 1000), maxDelayMs: optional(milliseconds(), 10) }),
     schema: schemaCodec,

@@ -41,7 +41,7 @@ const sendFields = fields(
       epochMilliseconds(value instanceof Date ? value.getTime() : value, name),
     ),
   },
-  { partitionKey: 'key', orderingKey: 'key', eventTimestamp: 'eventTime', headers: 'properties' },
+  { headers: 'properties' },
 );
 
 /** @internal */

@@ -37,8 +37,8 @@ export interface Link {
   /** Asks the token function again, for a dial or request long after the link began. */
   renewToken(): Promise<void>;
   dial(handler: WireHandler, target?: { url?: URL; headers?: Record<string, string> }): Wire;
-  /** Uses the client's TLS settings. Rejects with CONNECTION_FAILED, or TIMEOUT after `timeoutMs`. */
-  http(request: HttpRequest): Promise<HttpResponse>;
+  /** Uses the client's TLS settings. Rejects with CONNECTION_FAILED. The caller aborts it once it has settled. */
+  http(request: HttpRequest, signal: AbortSignal): Promise<HttpResponse>;
   /** Calls back once, and returns a function that cancels. Throwing ends the link. */
   after(delayMs: number, callback: () => void): () => void;
   /** Reports a fault that the session survives. */

@@ -2,8 +2,8 @@ import { type HttpRequest, type HttpResponse, platform } from '#platform';
 import type { Link, Wire, WireHandler } from '../protocol/link.js';
 import { incurable, isIncurable, MillraceError, toMillraceError } from '../support/errors.js';
 import { MAX_FRAME_BYTES } from '../support/limits.js';
-import { type Timer, within } from '../support/promises.js';
-import { type ConnectionSettings, displayUrl } from './settings.js';
+import type { Timer } from '../support/promises.js';
+import type { ConnectionSettings } from './settings.js';
 import { SocketWire, type WireOwner } from './socket-wire.js';
 import { fetchToken } from './token.js';
 
@@ -60,23 +60,8 @@ export class SocketLink implements Link, WireOwner {
     this.#wires.delete(wire);
   }
 
-  async http(request: HttpRequest): Promise<HttpResponse> {
-    if (this.#failure) throw this.#failure;
-    const what = `${request.method} ${displayUrl(request.url)}`;
-    const controller = new AbortController();
-    try {
-      return await within(
-        this.timeoutMs,
-        this.guard(platform.http(request, this.#settings.tls, controller.signal)),
-        () => {
-          throw new MillraceError('TIMEOUT', `${what} got no answer within connectTimeoutMs`);
-        },
-      );
-    } catch (error) {
-      throw toMillraceError(error, 'CONNECTION_FAILED', `${what} failed`);
-    } finally {
-      controller.abort();
-    }
+  http(request: HttpRequest, signal: AbortSignal): Promise<HttpResponse> {
+    return this.guard(platform.http(request, this.#settings.tls, signal));
   }
 
   after(delayMs: number, callback: () => void): () => void {

@@ -41,6 +41,39 @@ describe("a consumer's options", () => {
     expect(await stage.backlog()).to.equal(undefined);
   });
 
+  it("name ours for each of pulsar-client's spellings", async () => {
+    const [consumer, producer] = [await stage.subscribe(), await stage.producer()];
+    const spellings = [
+      [
+        stage.connect,
+        { serviceUrl: 'url', authentication: 'token', log: 'logger', tlsTrustCertsFilePath: 'tls.ca' },
+      ],
+      [
+        stage.connect,
+        { connectionTimeoutMs: 'connectTimeoutMs', operationTimeoutSeconds: 'connectTimeoutMs' },
+      ],
+      [
+        stage.subscribe,
+        { subscriptionInitialPosition: 'initialPosition', nAckRedeliverTimeoutMs: 'nackDelayMs' },
+      ],
+      [stage.subscribe, { deadLetterPolicy: 'deadLetter', topicsPattern: 'topics' }],
+      [stage.subscribe, { receiverQueueSizeAcrossPartitions: 'receiverQueueSize' }],
+      [
+        (options) => consumer.batchReceive(options),
+        { maxNumMessages: 'maxMessages', maxNumBytes: 'maxBytes' },
+      ],
+      [
+        (options) => producer.send('x', options),
+        { partitionKey: 'key', orderingKey: 'key', eventTimestamp: 'eventTime' },
+      ],
+    ];
+    for (const [call, names] of spellings) {
+      for (const [theirs, ours] of Object.entries(names)) {
+        await failsWith(() => call({ [theirs]: 1 }), 'INVALID_OPTION', `did you mean ${ours}?`);
+      }
+    }
+  });
+
   it('have limits', async () => {
     await failsWith(stage.subscribe({ topics: numbers(257) }), 'LIMIT_EXCEEDED', 'topics');
     await failsWith(stage.subscribe({ topic: 'x'.repeat(1025) }), 'LIMIT_EXCEEDED', 'topic');

@@ -1,8 +1,9 @@
 // The few things that the WebSocket API lacks and the admin API has.
-import { type HttpResponse, platform } from '#platform';
+import { type HttpRequest, type HttpResponse, platform } from '#platform';
 import type { Link } from '../../protocol/link.js';
-import { MillraceError } from '../../support/errors.js';
+import { MillraceError, toMillraceError, wrapError } from '../../support/errors.js';
 import { show } from '../../support/options.js';
+import { within } from '../../support/promises.js';
 import { bearer, refusal } from './dial.js';
 import { type Fields, fieldsOf, parseFields } from './json.js';
 import type { Position } from './message-id.js';
@@ -134,12 +135,27 @@ export class Admin {
     let url = below(this.#base, `admin/v2/${path}`);
     // A broker redirects to the one that owns the topic. The token follows, but never off TLS.
     for (let redirects = 0; ; redirects++) {
-      const answer = await this.#link.http({ method, url, headers, body });
+      const answer = await this.#fetch({ method, url, headers, body });
       if (answer.status !== 307 || answer.location === undefined || redirects === MAX_REDIRECTS)
         return answer;
       const next = URL.canParse(answer.location, url) ? new URL(answer.location, url) : undefined;
       if (next?.protocol !== url.protocol && next?.protocol !== 'https:') return answer;
       url = next;
+    }
+  }
+
+  async #fetch(request: HttpRequest): Promise<HttpResponse> {
+    const controller = new AbortController();
+    try {
+      return await within(this.#link.timeoutMs, this.#link.http(request, controller.signal), () => {
+        throw new MillraceError('TIMEOUT', 'No answer came within connectTimeoutMs');
+      });
+    } catch (thrown) {
+      // The query stays out of the text: it may hold a credential.
+      const what = `${request.method} ${request.url.origin}${request.url.pathname}`;
+      throw wrapError(toMillraceError(thrown, 'CONNECTION_FAILED', what).code, what, thrown);
+    } finally {
+      controller.abort();
     }
   }
 }
