@@ -7,8 +7,11 @@ const PROCESS = new URL('../processes/idle.js', import.meta.url);
 const BROKERS = { embedded: 'Embedded broker', nats: 'JetStream', pulsar: 'Pulsar' };
 const DEFAULT_KEEP_ALIVE_MS = 15_000;
 const INTERVALS = 2;
-/** In each interval, keep-alive may wake to hear the peer and to check for silence. */
-const ALLOWED = 2 * INTERVALS;
+/**
+ * In each interval, keep-alive may wake to hear the peer and to check for silence. On JetStream it is the three
+ * heartbeats of the open pull, which take the place of the probe.
+ */
+const KEEP_ALIVE_WAKE_UPS = { embedded: 2, nats: 3, pulsar: 2 };
 
 async function measure({ plan, broker }) {
   const { url, protocol } = broker;
@@ -41,6 +44,6 @@ export default {
     id: `wake-ups-${one.broker}`,
     title: `${one.title}: wake-ups of an idle consumer in two keep-alive intervals`,
     ...metricOf('wakeUps', one),
-    must: atMost(ALLOWED),
+    must: atMost(KEEP_ALIVE_WAKE_UPS[one.broker] * INTERVALS),
   })),
 };

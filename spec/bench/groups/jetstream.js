@@ -3,8 +3,9 @@ import { atLeast, ratio } from './targets.js';
 
 /** nats.js pulls again when this few of its window are left. The group peer-settings compares the choices. */
 export const PEER = { client: 'nats', threshold: 500 };
-export const SMALL = { broker: 'nats', warmUp: 40_000, count: 140_000 };
-const LARGE = { broker: 'nats', warmUp: 40_000, count: 100_000, size: 1024 };
+// V8 goes on compiling the code that runs once a frame, or once a batch, for some hundred thousand messages.
+export const SMALL = { broker: 'nats', warmUp: 400_000, count: 300_000 };
+const LARGE = { broker: 'nats', warmUp: 350_000, count: 200_000, size: 1024 };
 
 const define = (id, title, style, fields) => backlogCase({ id, title, style, ...fields });
 

@@ -1,7 +1,7 @@
 import { backlogCase } from '../measure/backlog.js';
 import { atLeast, ratio } from './targets.js';
 
-const BACKLOG = { broker: 'pulsar', warmUp: 15_000, count: 25_000 };
+const BACKLOG = { broker: 'pulsar', warmUp: 40_000, count: 30_000 };
 
 const listener = backlogCase({
   id: 'pulsar-listener',
