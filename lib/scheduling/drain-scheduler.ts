@@ -53,7 +53,8 @@ export class DrainScheduler {
     } finally {
       // The follow-up goes to the executor's tail: the arrival behind the notification may be a task
       // queued after this one, which draining again on the spot would miss.
-      if (Atomics.exchange(this.#state, 0, IDLE) === TRIGGERED_AGAIN) this.trigger();
+      // One step down does both moves of the table: to idle, or through idle to scheduled.
+      if (Atomics.sub(this.#state, 0, 1) === TRIGGERED_AGAIN) this.#submit();
     }
   };
 }

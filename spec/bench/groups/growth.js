@@ -19,6 +19,13 @@ const brief = backlogCase({
   ...SHORT,
   warmUp: LONG.warmUp / 10,
 });
+// V8 grows its young generation over the first half million messages, so memory is compared beyond that too.
+const vast = backlogCase({
+  id: 'growth-vast',
+  title: '5,000,000 messages in all',
+  ...LONG,
+  count: 10 * (SHORT.warmUp + SHORT.count) - LONG.warmUp,
+});
 const deep = backlogCase({
   id: 'growth-deep',
   title: 'Receiver queue of 10,000',
@@ -49,7 +56,7 @@ const cpuRow = (id, what, tenfold, base) => ({
 export default {
   id: 'growth',
   title: 'Growth, on the embedded broker',
-  cases: [short, brief, deep, keyed, moreKeys, wide],
+  cases: [short, brief, vast, deep, keyed, moreKeys, wide],
   rows: [
     cpuRow('tenfold-messages', 'messages', listener, short),
     cpuRow('tenfold-keys', 'keys', moreKeys, keyed),
@@ -57,7 +64,13 @@ export default {
     cpuRow('tenfold-concurrency', 'concurrency', wide, keyed),
     {
       id: 'tenfold-memory',
-      title: 'Peak memory at ten times the messages',
+      title: 'Peak memory at ten times the messages, from 500,000',
+      ...ratio('peakMiB', vast, short),
+      must: atMost(1.2),
+    },
+    {
+      id: 'tenfold-memory-early',
+      title: 'The same from 230,000, while V8 is still growing its young generation',
       ...ratio('peakMiB', listener, brief),
       must: atMost(1.2),
     },

@@ -9,8 +9,8 @@ const IDEAL_RATE = (CONCURRENCY * 1000) / WAIT_MS;
 let burnRounds;
 const BURN = {
   broker: 'embedded',
-  warmUp: 400,
-  count: 1200,
+  warmUp: 1000,
+  count: 2000,
   extras: () => ({ burnRounds: (burnRounds ??= calibrateBurn()) }),
 };
 
@@ -30,6 +30,13 @@ const onLoop = backlogCase({
   title: '1 ms of CPU on the event loop',
   ...BURN,
   style: 'burning',
+});
+// A case of its own, because sampling the event loop costs CPU.
+const watched = backlogCase({
+  id: 'parallel-watched',
+  title: '1 ms of CPU on the event loop, which is sampled every 1 ms',
+  ...BURN,
+  style: 'burning',
   watchesLoop: true,
 });
 const onWorkers = backlogCase({
@@ -37,13 +44,12 @@ const onWorkers = backlogCase({
   title: '1 ms of CPU on `cpuCores(1)`',
   ...BURN,
   style: 'workers',
-  watchesLoop: true,
 });
 
 export default {
   id: 'parallel',
   title: 'Parallel listeners, on the embedded broker',
-  cases: [waiting, onLoop, onWorkers],
+  cases: [waiting, onLoop, onWorkers, watched],
   rows: [
     {
       id: 'concurrency-rate',
@@ -62,7 +68,7 @@ export default {
     {
       id: 'loop-delay-busy',
       title: 'Event-loop delay at p99 with that listener on the event loop',
-      ...metricOf('loopDelay', onLoop, ' ms'),
+      ...metricOf('loopDelay', watched, ' ms'),
       must: under(20),
     },
   ],
