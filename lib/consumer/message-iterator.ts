@@ -17,9 +17,8 @@ export function iterateMessages(pulls: PullDispatcher): AsyncIterableIterator<Me
         return value ? { done: false, value } : DONE;
       } catch (error) {
         // A pull fails only because the iterator or the consumer has ended.
-        const fatal = signal.aborted
-          ? undefined
-          : ((error as MillraceError).cause as MillraceError | undefined);
+        const fatal =
+          error === signal.reason ? undefined : ((error as MillraceError).cause as MillraceError | undefined);
         if (fatal) throw fatal;
         return DONE;
       }
