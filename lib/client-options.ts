@@ -47,13 +47,12 @@ const webSocketUrl: Check<URL> = (value, name) => {
   const given = value instanceof URL ? value.href : value;
   if (typeof given === 'string' && /^wss?:\/\/[^#]+$/i.test(given) && URL.canParse(given))
     return new URL(given);
-  let advice = 'such as ws://localhost:6690';
-  if (typeof given === 'string' && /^pulsar\b.*:\/\//i.test(given)) {
-    advice = `usually ws://host:8080 for ${PROTOCOL_ADVICE.pulsar}`;
-  } else if (typeof given === 'string' && /^(nats|tls):\/\//i.test(given)) {
-    advice = `the port in the server's websocket block for ${PROTOCOL_ADVICE.jetstream}`;
-  }
-  throw invalidOption(`${name} must be a ws:// or wss:// URL, ${advice}`);
+  const scheme = typeof given === 'string' ? given : '';
+  const server = /^pulsar\b.*:\/\//i.test(scheme)
+    ? 'pulsar'
+    : /^(nats|tls):\/\//i.test(scheme) && 'jetstream';
+  const advice = server ? `. For ${PROTOCOL_ADVICE[server]}` : '';
+  throw invalidOption(`${name} must be a ws:// or wss:// URL, with the broker's WebSocket port${advice}`);
 };
 
 const tlsOptions: Check<TlsOptions> = (value, name) => {
@@ -100,7 +99,7 @@ const clientFields = fields(
 export function clientSettings(options: unknown): { protocol: Protocol; transport: ConnectionSettings } {
   const { url: urls, protocol = native(), reconnect, ...rest } = clientFields(options, 'new Client()');
   if (urls.length === 0) throw invalidOption('url must hold at least one URL');
-  if (rest.tls && urls.some((url) => url.protocol === 'ws:')) {
+  if (!platform.isBrowser && rest.tls && urls.some((url) => url.protocol === 'ws:')) {
     throw invalidOption('tls is set, but url starts with ws://, which is not encrypted. Use wss://');
   }
   return {

@@ -36,7 +36,8 @@ export class StoredMessage {
     this.eventTime = published.eventTime;
     this.keySize = key?.length;
     this.payloadSize = payload.length;
-    this.bytes = Buffer.allocUnsafe(costOf(published) - MESSAGE_OVERHEAD_BYTES);
+    // Not from the pool, where one kept message would keep its evicted neighbours.
+    this.bytes = Buffer.allocUnsafeSlow(costOf(published) - MESSAGE_OVERHEAD_BYTES);
     if (key) this.bytes.set(key);
     if (properties) this.bytes.set(properties, key?.length);
     this.bytes.set(payload, this.bytes.length - payload.length);

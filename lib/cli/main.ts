@@ -31,6 +31,8 @@ for (const signal of SIGNALS) {
 
 const exitCode = await run(process.argv.slice(2), {
   get stdin() {
+    // Node would give an empty stream.
+    if (fstatSync(0).isDirectory()) throw new Error('Cannot read standard input: it is a directory');
     return process.stdin;
   },
   // For a file, process.stdout takes a short write on a full disk for a whole one, which would then be acked.

@@ -53,8 +53,13 @@ export class Reporter {
   }
 
   listenerFailed(error: unknown, message: Message<unknown>): void {
+    // Only the first attempt's error is logged with its stack.
     this.emit('listenerError', [error, message], () =>
-      this.logError(`attempt ${message.attempt} at message ${message.id} failed`, error),
+      this.logError(
+        `attempt ${message.attempt} at message ${message.id} failed`,
+        error,
+        message.attempt === 1,
+      ),
     );
   }
 
@@ -68,8 +73,8 @@ export class Reporter {
     this.emit('error', [error], () => this.logError('the consumer has closed', error));
   }
 
-  logError(what: string, error: unknown): void {
-    this.#logger.error(`${this.#name}: ${what}: ${describeError(error)}`, error);
+  logError(what: string, error: unknown, inFull = true): void {
+    this.#logger.error(`${this.#name}: ${what}: ${describeError(error)}`, ...(inFull ? [error] : []));
   }
 
   #logWarning(text: string): void {

@@ -41,8 +41,9 @@ export interface ConsumerSettings {
 }
 
 /** Only those that the search for the nearest name would get wrong. */
-const PULSAR_CLIENT_SPELLINGS = {
+const OTHER_CLIENTS_SPELLINGS = {
   subscriptionInitialPosition: 'initialPosition',
+  handler: 'listener',
   nAckRedeliverTimeoutMs: 'nackDelayMs',
   batchReceivePolicy: 'the options of batchReceive()',
 };
@@ -75,7 +76,7 @@ const subscribeFields = fields(
     consumerName: optional(brokerName),
     signal: optional(abortSignal),
   },
-  PULSAR_CLIENT_SPELLINGS,
+  OTHER_CLIENTS_SPELLINGS,
 );
 type Checked = ReturnType<typeof subscribeFields>;
 

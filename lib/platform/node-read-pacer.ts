@@ -6,7 +6,7 @@ const STREAK_READS = 4;
 const STREAK_WITHIN_MS = 1;
 const REST_MS = 1;
 /** A read this large has paid for its wake-up. */
-const LARGE_READ_BYTES = 32 * 1024;
+const LARGE_READ_BYTES = 4096;
 
 // Taken at load, so that a user's fake timers cannot stop the socket.
 const realSetTimeout = setTimeout;

@@ -24,8 +24,14 @@ import { WorkerThread } from './worker-thread.js';
 
 export type * from './platform.js';
 
-const CERTIFICATE_ADVICE =
-  "Check the broker's certificate, and the client's tls option (ca, servername, cert, key)";
+const ADVICE_BY_CODE: readonly (readonly [RegExp, string])[] = [
+  [
+    /CERT|SIGNATURE/,
+    "Check the broker's certificate, and the client's tls option (ca, servername, cert, key)",
+  ],
+  [/^EPROTO$|WRONG_VERSION/, 'If this port has no TLS, use ws://'],
+  [/^HPE_/, "This is not a WebSocket port. On NATS, use the one in the server's websocket block"],
+];
 const MAX_HTTP_BODY_BYTES = 16 * 1024 * 1024;
 
 // Taken at load, so that a user's fake timers cannot stop the executor.
@@ -61,7 +67,8 @@ function openSocket({ url, headers, tls, maxFrameBytes }: SocketRequest, events:
     socket.terminate();
   });
   socket.on('open', () => {
-    tcp?.on('data', (chunk: Buffer) => pacer.read(chunk.length));
+    // TLS hands over a record at a time, however many one read brought, so its chunks say nothing of wake-ups.
+    if (url.protocol === 'ws:') tcp?.on('data', (chunk: Buffer) => pacer.read(chunk.length));
     events.opened();
   });
   socket.on('message', (data) => events.frame(data as Buffer));
@@ -69,8 +76,8 @@ function openSocket({ url, headers, tls, maxFrameBytes }: SocketRequest, events:
     const { code = '', message } = error;
     // NATS closes a stale connection with an illegal code; that is a lost connection like any other.
     const malformed = code.startsWith('WS_ERR_') && code !== 'WS_ERR_INVALID_CLOSE_CODE';
-    const advice = /CERT|SIGNATURE/.test(code) ? CERTIFICATE_ADVICE : undefined;
-    end ??= { malformed, reason: message || code, advice, cause: error };
+    const advice = ADVICE_BY_CODE.find(([codes]) => codes.test(code))?.[1];
+    end ??= { malformed, reason: message.trim() || code, advice, cause: error };
     socket.terminate();
   });
   socket.on('close', (code) => events.ended(end ?? { reason: `closed with code ${code}` }));

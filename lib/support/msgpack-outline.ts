@@ -5,7 +5,7 @@ export interface Outline {
   readonly maxValues: number;
 }
 
-export const MAX_PAYLOAD_NESTING = 100;
+const MAX_PAYLOAD_NESTING = 100;
 export const PAYLOAD_OUTLINE: Outline = { maxNesting: MAX_PAYLOAD_NESTING, maxValues: Infinity };
 
 /** The one extension type that plain MessagePack has. */

@@ -1,4 +1,5 @@
 import { expect } from 'chai';
+import { StoredMessage } from '../../lib/broker/stored-message.js';
 import { numbers } from '../support/stage.js';
 import { until } from '../support/waiting.js';
 import { brokerFor, RawClient } from './raw-client.js';
@@ -17,6 +18,11 @@ describe('the broker, at maxBytes', () => {
   beforeEach(async () => {
     broker = await brokerFor({ maxBytes: ROOM_FOR_FOUR });
     producer = await RawClient.producer(broker);
+  });
+
+  it("keeps no other message's bytes alive through a small one", () => {
+    const { bytes } = new StoredMessage('t', 1, 0, { payload: Buffer.from('x') });
+    expect(bytes.buffer.byteLength).to.equal(1);
   });
 
   it('evicts the oldest messages of any topic', async () => {

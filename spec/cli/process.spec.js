@@ -34,6 +34,12 @@ describe('the millrace process', () => {
     expect(await ended).to.include({ signal: 'SIGTERM', err: '' });
   });
 
+  it('refuses a directory as standard input', async () => {
+    const { broker } = await openDesk();
+    const { code, err } = await shell('"$millrace" publish orders --url $url < /', { url: broker.url }).ended;
+    expect([code, err]).to.deep.equal([1, 'millrace: Cannot read standard input: it is a directory\n']);
+  });
+
   it('ends quietly under head, and leaves the rest in order', async () => {
     const desk = await openDesk();
     await desk.fill(padded);

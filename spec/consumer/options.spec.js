@@ -11,6 +11,7 @@ describe("a consumer's options", () => {
 
   it('are refused by name, with the nearest valid one', async () => {
     const cases = [
+      [{ handler() {} }, 'did you mean listener?'],
       [{ concurency: 2 }, 'did you mean concurrency?'],
       [{ subscriptionInitialPosition: 'Latest' }, 'did you mean initialPosition?'],
       [{ deadLetter: { deadLetterTopic: 'x' } }, 'did you mean deadLetter.topic?'],

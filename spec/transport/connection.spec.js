@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import { createServer } from 'node:net';
 import { expect } from 'chai';
 import sinon from 'sinon';
 import { startBroker } from '../../lib/broker/index.js';
@@ -56,6 +58,16 @@ describe('a connection', () => {
   it('times its first attempt out, token function included', async () => {
     const client = stage.connect({ connectTimeoutMs: 10, token: () => new Promise(() => undefined) });
     await failsWith(client.createProducer({ topic: 't' }), 'TIMEOUT', 'connectTimeoutMs');
+  });
+
+  it('says so when the port has no TLS, or no WebSocket', async () => {
+    const plain = stage.connect({ url: stage.broker.url.replace('ws:', 'wss:') });
+    await failsWith(plain.createProducer({ topic: 't' }), 'CONNECTION_FAILED', 'use ws://');
+    const server = createServer((socket) => socket.resume().end('INFO {}\r\n'));
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    afterSpec(() => server.close());
+    const raw = stage.connect({ url: `ws://127.0.0.1:${server.address().port}` });
+    await failsWith(raw.createProducer({ topic: 't' }), 'CONNECTION_FAILED', 'websocket block');
   });
 
   it('tries several URLs in turn, at first and on each loss', async () => {

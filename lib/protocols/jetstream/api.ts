@@ -5,7 +5,7 @@ import { malformed } from './parser.js';
 
 export const NANOS_PER_MS = 1e6;
 
-export const NO_CONSUMER = 10014;
+const NO_CONSUMER = 10014;
 export const NO_STREAM = 10059;
 
 export interface ApiError {

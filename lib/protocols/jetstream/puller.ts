@@ -255,21 +255,21 @@ export class Puller {
   /** Whatever was merely held up, by the network or a blocked event loop, arrives before this answer. */
   async #inspect(): Promise<void> {
     const consumer = this.feed.info;
-    let info;
     try {
-      info = await this.#fetchInfo();
+      const info = await this.#fetchInfo();
+      if (!this.#pool.isPulling || consumer.name !== this.feed.info.name) return;
+      if (!info) {
+        if (++this.#timesMissing >= POLLS_UNTIL_MISSING) this.#socket.link.fail(this.feed.missing());
+        this.#poll();
+      } else if (isMadeAnew(consumer, info)) {
+        this.#socket.link.fail(
+          new MillraceError('CONNECTION_FAILED', `The durable ${info.name} was replaced`),
+        );
+      } else {
+        this.#resume(info);
+      }
     } catch (error) {
       this.#warn(toMillraceError(error, 'PROTOCOL_ERROR', 'Could not inspect the consumer'));
-      return;
-    }
-    if (!this.#pool.isPulling || consumer.name !== this.feed.info.name) return;
-    if (!info) {
-      if (++this.#timesMissing >= POLLS_UNTIL_MISSING) this.#socket.link.fail(this.feed.missing());
-      this.#poll();
-    } else if (isMadeAnew(consumer, info)) {
-      this.#socket.link.fail(new MillraceError('CONNECTION_FAILED', `The durable ${info.name} was replaced`));
-    } else {
-      this.#resume(info);
     }
   }
 

@@ -83,10 +83,13 @@ export abstract class Session implements ConsumerSession<StreamDelivery>, Credit
     let hasMoved = false;
     this.#isSeeking = true;
     try {
-      for (const puller of pullers) {
-        const sequence = await sequenceOf(target, socket, puller.feed.streamInfo);
+      // Every stream is asked before any moves, so that a refusal changes nothing.
+      const sequences = await Promise.all(
+        pullers.map(({ feed }) => sequenceOf(target, socket, feed.streamInfo)),
+      );
+      for (const [at, puller] of pullers.entries()) {
         await puller.drain();
-        await puller.feed.moveTo(socket, sequence);
+        await puller.feed.moveTo(socket, sequences[at] as number);
         hasMoved = true;
       }
     } finally {

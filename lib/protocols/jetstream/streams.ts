@@ -32,8 +32,10 @@ export async function findSources(
     return [{ stream: await namedStream(socket, settings.stream, topics, settings), topics: [...topics] }];
   }
   const sources = new Map<string, Source>();
-  for (const topic of topics) {
-    const stream = await streamOf(socket, topic, settings);
+  const held = await Promise.all(
+    topics.map(async (topic) => ({ topic, stream: await streamOf(socket, topic, settings) })),
+  );
+  for (const { topic, stream } of held) {
     const source = sources.get(stream.config.name) ?? { stream, topics: [] };
     source.topics.push(topic);
     sources.set(stream.config.name, source);
@@ -62,7 +64,13 @@ export async function streamOf(
       `topic ${show(topic)} spans the streams ${names.join(', ')}. Give topics, each within one`,
     );
   }
-  return call(socket, `STREAM.INFO.${name}`);
+  const info = await call<StreamInfo>(socket, `STREAM.INFO.${name}`);
+  // Producers would make streams of their own for the rest of a wildcard, unseen. Only a wildcard matches a blank.
+  const anyMatch = topic.replace('>', '*.*').replaceAll('*', ' ');
+  if (createStream && !info.config.subjects?.some((subject) => overlap(subject, anyMatch))) {
+    throw notHeld(topic, name);
+  }
+  return info;
 }
 
 async function namedStream(

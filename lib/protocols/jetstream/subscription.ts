@@ -25,15 +25,16 @@ export function subscription(spec: SubscriptionSpec, settings: Settings): Subscr
     known: Map<string, F>,
     create: (feedSpec: FeedSpec) => F,
   ): Promise<F[]> {
-    const feeds = [];
-    for (const source of await findSources(socket, topics, settings)) {
-      const stream = source.stream.config.name;
-      const feed = known.get(stream) ?? create({ ...spec, stream, keyHeader: settings.keyHeader });
-      known.set(stream, feed);
-      if (await feed.attach(socket, source)) isVoid = true;
-      feeds.push(feed);
-    }
-    return feeds;
+    const sources = await findSources(socket, topics, settings);
+    return Promise.all(
+      sources.map(async (source) => {
+        const stream = source.stream.config.name;
+        const feed = known.get(stream) ?? create({ ...spec, stream, keyHeader: settings.keyHeader });
+        known.set(stream, feed);
+        if (await feed.attach(socket, source)) isVoid = true;
+        return feed;
+      }),
+    );
   }
 
   return {

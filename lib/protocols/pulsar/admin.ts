@@ -35,7 +35,8 @@ export class Admin {
   /** Undefined if the admin API does not tell, which it does to superusers only. */
   async maxFrameBytes(): Promise<number | undefined> {
     const answer = await this.#tryGet('brokers/configuration/runtime');
-    return Number(parseFields(answer?.body ?? '').webSocketMaxTextFrameSize) || undefined;
+    const size = parseFields(answer?.body ?? '').webSocketMaxTextFrameSize;
+    return (typeof size !== 'object' && Number(size)) || undefined;
   }
 
   /** 0 for a topic that is not partitioned. */

@@ -10,7 +10,7 @@ import type {
   SubscriptionSpec,
 } from '../../protocol/consuming.js';
 import type { Link } from '../../protocol/link.js';
-import { MillraceError } from '../../support/errors.js';
+import { MillraceError, wrapError } from '../../support/errors.js';
 import { show } from '../../support/options.js';
 import { type Admin, consumersIn } from './admin.js';
 import { CreditPool } from './credit-pool.js';
@@ -81,9 +81,13 @@ export class PulsarConsumerSession implements ConsumerSession<Delivered>, Socket
   }
 
   silent(socket: TopicSocket): void {
-    void this.#stallWatch?.check(socket).then((stall) => {
-      if (stall && this.#sockets.includes(socket)) this.#link.fail(stall);
-    });
+    this.#stallWatch?.check(socket).then(
+      (stall) => {
+        if (stall && this.#sockets.includes(socket)) this.#link.fail(stall);
+      },
+      (error: unknown) =>
+        this.#link.warn(wrapError('PROTOCOL_ERROR', "Could not read the topic's statistics", error)),
+    );
   }
 
   grant(messages: number, bytes: number): void {

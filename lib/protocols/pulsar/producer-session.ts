@@ -6,7 +6,7 @@ import { platform } from '#platform';
 import type { Link, Wire, WireHandler } from '../../protocol/link.js';
 import type { Outgoing, ProducerSession } from '../../protocol/publishing.js';
 import { incurable, MillraceError } from '../../support/errors.js';
-import { invalid, show } from '../../support/options.js';
+import { invalid, invalidOption, show } from '../../support/options.js';
 import { deferred } from '../../support/promises.js';
 import type { Admin } from './admin.js';
 import { dial } from './dial.js';
@@ -16,6 +16,8 @@ import type { Topic } from './names.js';
 /** Gets a receipt and publishes nothing, because the payload is not base64. */
 const PROBE = '{"payload":"!","context":"probe"}';
 const MALFORMED_MESSAGE = 'send-error:7';
+/** The server's JSON parser refuses a longer one, with a receipt that names no message. */
+const MAX_PROPERTY_NAME_BYTES = 50_000;
 const USUAL_MAX_FRAME_BYTES = 1024 * 1024;
 
 export class PulsarProducerSession implements ProducerSession, WireHandler {
@@ -107,6 +109,11 @@ export class PulsarProducerSession implements ProducerSession, WireHandler {
     const time = eventTime === undefined ? undefined : new Date(eventTime).toJSON();
     if (eventTime === 0 || (eventTime !== undefined && !time)) {
       return invalid('eventTime', 'a time other than 0 that a Date can hold, on Pulsar', eventTime);
+    }
+    if (
+      Object.keys(properties ?? {}).some((name) => platform.encodeText(name).length > MAX_PROPERTY_NAME_BYTES)
+    ) {
+      return invalidOption(`A name in properties is over Pulsar's limit of ${MAX_PROPERTY_NAME_BYTES} bytes`);
     }
     const head = JSON.stringify({ context, key, properties, eventTime: time }).slice(0, -1);
     const tail = `,"payload":"${platform.encodeBase64(data)}"}`;

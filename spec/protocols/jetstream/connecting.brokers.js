@@ -1,6 +1,8 @@
 import { inspect } from 'node:util';
 import { nkeys } from '@nats-io/nats-core';
 import { expect } from 'chai';
+import sinon from 'sinon';
+import { ReadPacer } from '../../../lib/platform/node-read-pacer.js';
 import { startBroker } from '../../../lib/broker/index.js';
 import { jetstream } from '../../../lib/protocols/jetstream/index.js';
 import { NATS_RELEASES } from '../../brokers/nats-releases.js';
@@ -125,7 +127,10 @@ for (const release of NATS_RELEASES) {
         /self.signed/,
       );
       await failsWith(connect(url, { tls: { ca: cert } }).subscribe(ORDERS), 'CONNECTION_FAILED');
+      const paced = sinon.spy(ReadPacer.prototype, 'read');
       await roundTrip(connect(url, { tls: { ca: cert, cert, key } }));
+      // It would take each record of a backlog for a wake-up, and throttle it.
+      sinon.assert.notCalled(paced);
     });
 
     it('says when JetStream is off', async () => {

@@ -235,6 +235,23 @@ for (const release of NATS_RELEASES) {
         );
       });
 
+      it('refuses a wildcard for whose other subjects createStream would make streams unseen', async () => {
+        await stage.publish(1, { topic: `${topic}.eu` });
+        await failsWith(stage.subscribe({ topic: `${topic}.*` }), 'TOPIC_NOT_FOUND', "stream's subjects");
+      });
+
+      it('changes nothing when one of its streams refuses a seek', async () => {
+        await addStream({ retention: 'interest' });
+        const consumer = await stage.subscribe({
+          topics: [`${topic}-x`, topic],
+          subscriptionMode: 'NonDurable',
+        });
+        await stage.publish(3);
+        await queuedReaches(consumer, 3);
+        await failsWith(consumer.seek('Earliest'), 'UNSUPPORTED', 'retention');
+        expect(texts(await consumer.batchReceive({ timeoutMs: 0 }))).to.deep.equal(numbers(3));
+      });
+
       it('refuses a wildcard that spans streams', async () => {
         for (const part of ['a', 'b']) await stage.producer(`${topic}.${part}`);
         await failsWith(stage.subscribe({ topic: `${topic}.*` }), 'INVALID_OPTION', 'spans the streams');

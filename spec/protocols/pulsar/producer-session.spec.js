@@ -21,6 +21,20 @@ async function openProducer({ link = fakeLink(), retained = false, options } = {
 }
 
 describe('A Pulsar producer session', () => {
+  it("fails alone a property name that the server's parser would refuse without saying whose", async () => {
+    const { wire, send } = await openProducer();
+    const { error } = send({ properties: { ['é'.repeat(25_001)]: '' } });
+    send();
+    expect([error.code, isIncurable(error), wire.sent.length]).to.deep.equal(['INVALID_OPTION', true, 2]);
+  });
+
+  it('keeps the usual frame limit if the admin API gives one that is no number', async () => {
+    const admin = () => [200, { webSocketMaxTextFrameSize: { toString: 0 } }];
+    const { send } = await openProducer({ link: fakeLink({ admin }) });
+    const message = send({ data: Buffer.alloc(1024 * 1024) });
+    expect((await until(() => message.error)).code).to.equal('LIMIT_EXCEEDED');
+  });
+
   it('matches receipts by context, in any order', async () => {
     const { wire, send } = await openProducer();
     const [first, second] = [send({ key: '"', properties: { a: '\r\n' }, eventTime: 1 }), send()];
