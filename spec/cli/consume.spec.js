@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { escapePayload } from '../../lib/cli/escaping.js';
 import { startProxy } from '../support/proxy.js';
 import { numbers, texts } from '../support/stage.js';
-import { range, until } from '../support/waiting.js';
+import { gate, range, until } from '../support/waiting.js';
 import { expectError, lines, openDesk, start } from './rig.js';
 
 const WORK = ['--subscription', 'work'];
@@ -159,12 +159,17 @@ describe('millrace consume', () => {
   it('says when it is reconnecting and when it is back, and ends at what no retry cures', async () => {
     const [desk, other] = [await openDesk(), await openDesk({ token: 'another' })];
     const proxy = await startProxy(desk.broker.url);
-    const command = start(['consume', 'orders', '--url', proxy.url, ...WORK]);
+    // The write is held over the cut: an ack under way would be lost, and add a line of its own.
+    const [writing, reconnected] = [gate(), gate()];
+    const onWrite = (done) => (writing.open(), reconnected.opened.then(() => done()));
+    const command = start(['consume', 'orders', '--url', proxy.url, ...WORK], { stdout: { onWrite } });
     await desk.fill(['a']);
-    await until(() => desk.stats()?.backlog === 0);
+    await writing.opened;
     proxy.cut();
     await until(() => command.err().includes('Reconnected'));
-    expect(command.err()).to.match(/^millrace: Reconnecting: .+\nmillrace: Reconnected\n$/);
+    const said = command.err();
+    reconnected.open();
+    expect(said).to.match(/^millrace: Reconnecting: .+\nmillrace: Reconnected\n$/);
     proxy.retarget(other.broker.url);
     proxy.cut();
     const { code, err } = await command.ended;
