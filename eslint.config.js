@@ -4,7 +4,7 @@ import globals from 'globals';
 import typescript from 'typescript-eslint';
 
 const base = ['support', 'scheduling', 'batch-queue'];
-const core = [...base, 'protocol', 'transport'];
+const core = [...base, 'seam', 'transport'];
 
 /** The folders of lib/ that each folder may import from. Imports run one way, so there are no cycles. */
 const layers = {
@@ -12,11 +12,11 @@ const layers = {
   support: [],
   scheduling: ['support'],
   'batch-queue': ['support', 'scheduling'],
-  protocol: ['support'],
-  transport: ['support', 'protocol'],
-  'protocols/native': ['support', 'protocol'],
-  'protocols/pulsar': ['support', 'protocol'],
-  'protocols/jetstream': ['support', 'protocol'],
+  seam: ['support'],
+  transport: ['support', 'seam'],
+  'protocols/native': ['support', 'seam'],
+  'protocols/pulsar': ['support', 'seam'],
+  'protocols/jetstream': ['support', 'seam'],
   schema: ['support'],
   producer: [...core, 'schema'],
   consumer: [...core, 'schema', 'producer'],

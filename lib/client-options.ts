@@ -1,7 +1,7 @@
 import { platform } from '#platform';
 import type { TlsOptions } from './platform/platform.js';
-import type { Protocol } from './protocol/protocol.js';
-import { PROTOCOL_ADVICE } from './protocol/wrong-protocol.js';
+import type { Protocol } from './seam/protocol.js';
+import { PROTOCOL_ADVICE } from './support/wrong-protocol.js';
 import { native } from './protocols/native/index.js';
 import { backoffFields, resolveBackoff } from './support/backoff.js';
 import { MillraceError } from './support/errors.js';

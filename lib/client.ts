@@ -5,7 +5,7 @@ import { consumerSettings } from './consumer/settings.js';
 import type { SubscribeOptions } from './consumer/subscribe-options.js';
 import { Producer, type ProducerOptions } from './producer/producer.js';
 import { DEFAULT_LIMITS, Publisher } from './producer/publisher.js';
-import type { Protocol } from './protocol/protocol.js';
+import type { Protocol } from './seam/protocol.js';
 import { schemaCodec } from './schema/schema.js';
 import { asyncDispose } from './support/dispose.js';
 import { MillraceError } from './support/errors.js';

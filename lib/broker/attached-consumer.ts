@@ -115,12 +115,12 @@ export class AttachedConsumer implements Member {
   /** Records a trial, and gives the number before it that never ended. */
   beginTrial(number: number): number {
     const history = this.#historyOf(number);
-    return history ? history.strikes++ : 0;
+    return history ? history.crashes++ : 0;
   }
 
   endTrial(number: number): void {
     const history = this.#historyOf(number);
-    if (history) history.strikes = 0;
+    if (history) history.crashes = 0;
   }
 
   seek(position: Position): void {

@@ -5,7 +5,7 @@ import { platform } from '#platform';
 import { asBytes, asCount, asList, malformed } from '../protocols/native/frames/fields.js';
 import { findOversize, MAX_BATCH_MESSAGES } from '../protocols/native/frames/limits.js';
 import { TERMINATOR } from '../protocols/native/frames/properties.js';
-import { incurable, type MillraceError } from '../support/errors.js';
+import { permanent, type MillraceError } from '../support/errors.js';
 import { brokerName, limitExceeded, MAX_TOPICS } from '../support/limits.js';
 import { MAX_DELAY_MS } from '../support/options.js';
 import type { Position, SubscribeRequest } from './store.js';
@@ -105,7 +105,7 @@ export function readPublished(field: unknown, maxMessageBytes: number): (Publish
     const count = properties ? countProperties(properties) : 0;
     const metadataBytes = (key?.length ?? 0) + (properties?.length ?? 0) - 2 * count;
     const oversize = findOversize(payload.length, metadataBytes, count, maxMessageBytes);
-    return oversize ? incurable(oversize) : { payload, key, properties, eventTime };
+    return oversize ? permanent(oversize) : { payload, key, properties, eventTime };
   });
 }
 

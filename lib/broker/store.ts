@@ -1,7 +1,7 @@
 // All topics, within the broker's limits.
 // - Sequences start at 1 and run through all topics. Publish times never go back, so both give the same order.
 // - A request that is refused changes nothing, and a topic that nothing uses is forgotten.
-import { incurable, MillraceError } from '../support/errors.js';
+import { permanent, MillraceError } from '../support/errors.js';
 import { limitExceeded } from '../support/limits.js';
 import { Dispatcher } from './dispatcher.js';
 import type { Limits } from './limits.js';
@@ -101,7 +101,7 @@ export class Store {
   publish(topic: Topic, published: Published, now: number): number | MillraceError {
     const cost = costOf(published);
     if (cost > this.#maxBytes) {
-      return incurable(limitExceeded("For the broker's maxBytes, the message's size", cost, this.#maxBytes));
+      return permanent(limitExceeded("For the broker's maxBytes, the message's size", cost, this.#maxBytes));
     }
     if (!this.#retention.makeRoom(cost)) return this.#full;
     this.#lastPublishTime = Math.max(this.#lastPublishTime, now);

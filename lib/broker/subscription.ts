@@ -30,7 +30,7 @@ export interface History {
   redeliveries: number;
   followsLostConnection: boolean;
   /** Trials in a row that began and never ended. */
-  strikes: number;
+  crashes: number;
 }
 
 export class Subscription {
@@ -143,7 +143,7 @@ export class Subscription {
     const history = this.historyOf(message);
     history.redeliveries++;
     history.followsLostConnection = false;
-    history.strikes = 0;
+    history.crashes = 0;
     if (delayMs === 0) {
       this.#enqueue(message);
       return;
@@ -175,7 +175,7 @@ export class Subscription {
   historyOf(message: StoredMessage): History {
     let history = this.#histories.get(message);
     if (!history) {
-      history = { redeliveries: 0, followsLostConnection: false, strikes: 0 };
+      history = { redeliveries: 0, followsLostConnection: false, crashes: 0 };
       this.#histories.set(message, history);
     }
     return history;

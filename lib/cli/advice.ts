@@ -1,5 +1,5 @@
 // The library's errors advise in terms of its options. This puts them in terms of the command's flags.
-import { PROTOCOL_ADVICE } from '../protocol/wrong-protocol.js';
+import { PROTOCOL_ADVICE } from '../support/wrong-protocol.js';
 import { describeError } from '../support/errors.js';
 
 const REWORDINGS: readonly (readonly [string | RegExp, string])[] = [

@@ -1,5 +1,5 @@
 // The options of a consumer's methods.
-import type { SeekTarget } from '../protocol/consuming.js';
+import type { SeekTarget } from '../seam/consuming.js';
 import {
   abortSignal,
   boolean,

@@ -1,11 +1,11 @@
 // The close order. Each step has its own deadline, so the whole ends within `timeoutMs` plus a second,
 // whatever the listener or the broker does. Whatever is cut short, the broker delivers again.
-import type { ConsumerSession } from '../protocol/consuming.js';
+import type { ConsumerSession } from '../seam/consuming.js';
 import { MillraceError, toMillraceError, wrapError } from '../support/errors.js';
 import { within } from '../support/promises.js';
-import type { Envelope } from './envelope.js';
+import type { Envelope } from './state/envelope.js';
 import type { Pipeline } from './pipeline.js';
-import { ReceivedMessage } from './received-message.js';
+import { ReceivedMessage } from './state/received-message.js';
 import type { CloseResult } from './status.js';
 
 export interface Closing {

@@ -1,7 +1,7 @@
 import { EventEmitter } from 'eventemitter3';
 import { platform } from '#platform';
-import type { SeekTarget } from '../protocol/consuming.js';
-import type { Protocol } from '../protocol/protocol.js';
+import type { SeekTarget } from '../seam/consuming.js';
+import type { Protocol } from '../seam/protocol.js';
 import { asyncDispose } from '../support/dispose.js';
 import { MillraceError } from '../support/errors.js';
 import { deferred } from '../support/promises.js';
@@ -14,13 +14,13 @@ import {
   type ReceiveOptions,
 } from './call-options.js';
 import { closeInOrder, type Closing } from './closing.js';
-import type { Envelope } from './envelope.js';
+import type { Envelope } from './state/envelope.js';
 import type { ConsumerEvents } from './events.js';
 import type { Message, NackOptions } from './message.js';
-import { iterateMessages } from './message-iterator.js';
+import { iterateMessages } from './dispatch/message-iterator.js';
 import { Pipeline } from './pipeline.js';
-import { PullDispatcher } from './pull-dispatcher.js';
-import { nackOptions, ReceivedMessage } from './received-message.js';
+import { PullDispatcher } from './dispatch/pull-dispatcher.js';
+import { nackOptions, ReceivedMessage } from './state/received-message.js';
 import { type Emit, Reporter } from './reporter.js';
 import type { ConsumerSettings } from './settings.js';
 import type { CloseResult, ConsumerHealth, ConsumerState, ConsumerStats } from './status.js';

@@ -1,10 +1,10 @@
-import type { ConsumerSession, Subscription } from '../protocol/consuming.js';
+import type { ConsumerSession, Subscription } from '../seam/consuming.js';
 import type { TimeSlice } from '../scheduling/time-slice.js';
-import type { Connection } from '../transport/connection.js';
-import type { Arrivals } from './arrivals.js';
-import type { InHand } from './in-hand.js';
-import type { KeyOrder } from './key-order.js';
-import type { ReceiverQueue } from './receiver-queue.js';
+import type { Reconnector } from '../transport/reconnector.js';
+import type { Arrivals } from './state/arrivals.js';
+import type { InFlight } from './state/in-flight.js';
+import type { KeyOrder } from './dispatch/key-order.js';
+import type { ReceiverQueue } from './receive/receiver-queue.js';
 import type { Reporter } from './reporter.js';
 import type { ConsumerSettings } from './settings.js';
 
@@ -24,11 +24,11 @@ export class Counters {
 export interface Parts {
   readonly settings: ConsumerSettings;
   readonly subscription: Subscription;
-  readonly connection: Connection<ConsumerSession>;
+  readonly connection: Reconnector<ConsumerSession>;
   readonly arrivals: Arrivals;
   readonly queue: ReceiverQueue;
   readonly keys: KeyOrder;
-  readonly inHand: InHand;
+  readonly inHand: InFlight;
   readonly counters: Counters;
   readonly reporter: Reporter;
   readonly slice: TimeSlice;

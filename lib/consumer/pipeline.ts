@@ -3,35 +3,35 @@
 //   socket -> protocol -> ReceiverQueue -> DrainScheduler -> Intake -> Dispatcher -> listener, or receive()
 //   socket <- protocol <- AckQueue <----------------------------------- Settler <--- ack, nack
 import { DEFAULT_LIMITS, Publisher } from '../producer/publisher.js';
-import type { ConsumerSession, DeliverySink, SeekTarget } from '../protocol/consuming.js';
-import type { Protocol } from '../protocol/protocol.js';
+import type { ConsumerSession, DeliverySink, SeekTarget } from '../seam/consuming.js';
+import type { Protocol } from '../seam/protocol.js';
 import { DrainScheduler } from '../scheduling/drain-scheduler.js';
 import { SerialExecutor } from '../scheduling/serial-executor.js';
 import { WorkerPool } from '../scheduling/worker-pool.js';
 import { MillraceError, wrapError } from '../support/errors.js';
 import { invalidOption } from '../support/options.js';
 import { within } from '../support/promises.js';
-import { Connection } from '../transport/connection.js';
+import { Reconnector } from '../transport/reconnector.js';
 import type { ConnectionSettings } from '../transport/settings.js';
-import { AckQueue } from './ack-queue.js';
-import { Arrivals } from './arrivals.js';
-import { CrashTrials } from './crash-trials.js';
-import { DeadLetters } from './dead-letters.js';
-import type { Dispatcher } from './dispatcher.js';
-import type { Envelope } from './envelope.js';
-import { InHand } from './in-hand.js';
-import { Intake } from './intake.js';
-import { KeyOrder } from './key-order.js';
-import { type Call, intercepted } from './listener-call.js';
-import { ListenerDispatcher } from './listener-dispatcher.js';
-import { LocalNacks } from './local-nacks.js';
+import { AckQueue } from './settle/ack-queue.js';
+import { Arrivals } from './state/arrivals.js';
+import { CrashTrials } from './settle/crash-trials.js';
+import { DeadLetters } from './settle/dead-letters.js';
+import type { Dispatcher } from './dispatch/dispatcher.js';
+import type { Envelope } from './state/envelope.js';
+import { InFlight } from './state/in-flight.js';
+import { Intake } from './dispatch/intake.js';
+import { KeyOrder } from './dispatch/key-order.js';
+import { type Call, intercepted } from './dispatch/interceptors.js';
+import { ListenerDispatcher } from './dispatch/listener-dispatcher.js';
+import { LocalNacks } from './settle/local-nacks.js';
 import { Counters, type Parts } from './parts.js';
-import { PullDispatcher } from './pull-dispatcher.js';
-import { dataFields } from './received-message.js';
-import { ReceiverQueue } from './receiver-queue.js';
+import { PullDispatcher } from './dispatch/pull-dispatcher.js';
+import { dataFields } from './state/received-message.js';
+import { ReceiverQueue } from './receive/receiver-queue.js';
 import type { Reporter } from './reporter.js';
 import type { ConsumerSettings } from './settings.js';
-import { Settler } from './settler.js';
+import { Settler } from './settle/settler.js';
 
 export interface PipelineOwner {
   /** The listener's second argument. */
@@ -84,7 +84,7 @@ export class Pipeline {
       settings,
       subscription,
       reporter,
-      connection: new Connection(transport, (link) => subscription.open(link, this.#sink), {
+      connection: new Reconnector(transport, (link) => subscription.open(link, this.#sink), {
         up: (session) => this.#up(session),
         down: () => this.#down(),
         warning: (error) => reporter.warn(error),
@@ -96,7 +96,7 @@ export class Pipeline {
       arrivals: new Arrivals(subscription.resends),
       queue: new ReceiverQueue(spec.window, subscription.creditShares),
       keys: new KeyOrder(),
-      inHand: new InHand(),
+      inHand: new InFlight(),
       counters: new Counters(),
       slice: executor.slice,
       wake: () => scheduler.trigger(),

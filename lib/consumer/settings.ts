@@ -1,5 +1,5 @@
-import type { SubscriptionSpec } from '../protocol/consuming.js';
-import type { Protocol } from '../protocol/protocol.js';
+import type { SubscriptionSpec } from '../seam/consuming.js';
+import type { Protocol } from '../seam/protocol.js';
 import { checkRunnable, ThreadPolicy, threadPolicy } from '../scheduling/thread-policy.js';
 import { schemaCodec } from '../schema/schema.js';
 import { type Backoff, backoffFields, resolveBackoff } from '../support/backoff.js';
@@ -18,7 +18,7 @@ import {
   optional,
   orInfinity,
 } from '../support/options.js';
-import type { Interceptor } from './listener-call.js';
+import type { Interceptor } from './dispatch/interceptors.js';
 import type { Message } from './message.js';
 
 /** The options of `subscribe`, checked and with defaults filled in. */

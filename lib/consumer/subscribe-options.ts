@@ -1,8 +1,8 @@
-import type { SubscriptionType } from '../protocol/consuming.js';
+import type { SubscriptionType } from '../seam/consuming.js';
 import type { ThreadPolicy } from '../scheduling/thread-policy.js';
 import type { Schema } from '../schema/schema.js';
 import type { Consumer } from './consumer.js';
-import type { Interceptor } from './listener-call.js';
+import type { Interceptor } from './dispatch/interceptors.js';
 import type { Message } from './message.js';
 
 /** Handles one message. A promise that it returns is awaited. Returning acks, and throwing retries. */

@@ -2,7 +2,7 @@
 import type { Attributes } from '@opentelemetry/api';
 import type { ClientOptions } from '../client-options.js';
 import type { SubscribeOptions } from '../consumer/subscribe-options.js';
-import type { Protocol } from '../protocol/protocol.js';
+import type { Protocol } from '../seam/protocol.js';
 
 export const DESTINATION = 'messaging.destination.name';
 export const TEMPLATE = 'messaging.destination.template';

@@ -1,5 +1,5 @@
 import { type Attributes, context, SpanKind, trace } from '@opentelemetry/api';
-import type { Interceptor } from '../consumer/listener-call.js';
+import type { Interceptor } from '../consumer/dispatch/interceptors.js';
 import { DESTINATION, MESSAGE_ID, operationAttributes, TEMPLATE } from './attributes.js';
 import { recordFailure } from './failure.js';
 import { messagingInstruments, SCOPE } from './instruments.js';

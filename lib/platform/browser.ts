@@ -1,4 +1,4 @@
-import type { Platform, Socket, SocketEvents, SocketRequest } from './platform.js';
+import type { Platform, PlatformSocket, SocketEvents, SocketRequest } from './platform.js';
 
 export type * from './platform.js';
 
@@ -9,7 +9,7 @@ const ADVICE =
 const encoder = new TextEncoder();
 const decoder = new TextDecoder('utf-8', { ignoreBOM: true });
 
-function openSocket({ url, maxFrameBytes }: SocketRequest, events: SocketEvents): Socket {
+function openSocket({ url, maxFrameBytes }: SocketRequest, events: SocketEvents): PlatformSocket {
   const socket = new WebSocket(url);
   const end = (reason: string, malformed = false): void => {
     if (!socket.onclose) return;

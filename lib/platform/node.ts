@@ -14,7 +14,7 @@ import type {
   HttpRequest,
   HttpResponse,
   Platform,
-  Socket,
+  PlatformSocket,
   SocketEnd,
   SocketEvents,
   SocketRequest,
@@ -47,7 +47,10 @@ function asBuffer(bytes: Uint8Array): Buffer {
   return Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 }
 
-function openSocket({ url, headers, tls, maxFrameBytes }: SocketRequest, events: SocketEvents): Socket {
+function openSocket(
+  { url, headers, tls, maxFrameBytes }: SocketRequest,
+  events: SocketEvents,
+): PlatformSocket {
   const socket = new WebSocket(url, {
     ...(tls as SecureContextOptions),
     // With any room to buffer, a paused socket would go on reading.

@@ -38,7 +38,7 @@ export interface SocketEvents {
   ended(end: SocketEnd): void;
 }
 
-export interface Socket {
+export interface PlatformSocket {
   /** A string goes as a text frame, bytes as a binary one. Does nothing unless the socket is open. */
   send(frame: string | Uint8Array): void;
   /** Sends a frame for each, in as few writes as the platform allows. */
@@ -88,7 +88,7 @@ export interface Platform {
   readonly nextTurn: (callback: () => void) => void;
   /** Missing in browsers. `onEnd` says that the thread ended by itself, and why if no promise took the error. */
   readonly startThread?: (request: ThreadRequest, onEnd: (unheard?: Error) => void) => Thread;
-  readonly openSocket: (request: SocketRequest, events: SocketEvents) => Socket;
+  readonly openSocket: (request: SocketRequest, events: SocketEvents) => PlatformSocket;
   readonly http: (
     request: HttpRequest,
     tls: TlsOptions | undefined,

@@ -3,11 +3,11 @@
 // - At most `maxPendingMessages` await an answer. Those that a lost link left unanswered are sent again.
 // - Deadlines never decrease along the line, so one timer serves them all.
 import { type SingleLane, singleLane } from '../batch-queue/single-lane.js';
-import type { Outgoing, ProducerSession, Publication } from '../protocol/publishing.js';
+import type { Outgoing, ProducerSession, Publication } from '../seam/publishing.js';
 import { Deque } from '../support/deque.js';
 import { MillraceError } from '../support/errors.js';
 import type { Timer } from '../support/promises.js';
-import { Connection } from '../transport/connection.js';
+import { Reconnector } from '../transport/reconnector.js';
 import type { ConnectionSettings } from '../transport/settings.js';
 
 export type Content = Pick<Outgoing, 'data' | 'key' | 'properties' | 'eventTime'>;
@@ -40,7 +40,7 @@ const SOCKET_GRACE_MS = 100;
 
 export class Publisher {
   readonly limits: PublisherLimits;
-  readonly #connection: Connection<ProducerSession>;
+  readonly #connection: Reconnector<ProducerSession>;
   readonly #batches: SingleLane<Pending>;
   readonly #waiting = new Deque<Pending>();
   readonly #unanswered = new Set<Pending>();
@@ -65,7 +65,7 @@ export class Publisher {
       lingerMs: 0,
       logger: settings.logger,
     });
-    this.#connection = new Connection(settings, (link) => publication.open(link), {
+    this.#connection = new Reconnector(settings, (link) => publication.open(link), {
       up: () => {
         // What is still in the BatchQueue would otherwise pass these.
         this.#send([...this.#unanswered]);

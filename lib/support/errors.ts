@@ -27,16 +27,16 @@ export class MillraceError extends Error {
   }
 }
 
-const incurableErrors = new WeakSet<MillraceError>();
+const permanentErrors = new WeakSet<MillraceError>();
 
 /** Marks an error that the same request would meet again, however often it were retried. */
-export function incurable(error: MillraceError): MillraceError {
-  incurableErrors.add(error);
+export function permanent(error: MillraceError): MillraceError {
+  permanentErrors.add(error);
   return error;
 }
 
-export function isIncurable(error: MillraceError): boolean {
-  return error.code === 'INVALID_OPTION' || error.code === 'UNSUPPORTED' || incurableErrors.has(error);
+export function isPermanent(error: MillraceError): boolean {
+  return error.code === 'INVALID_OPTION' || error.code === 'UNSUPPORTED' || permanentErrors.has(error);
 }
 
 /** The text of anything that can be thrown. Never throws itself. */

@@ -1,10 +1,10 @@
 import { type HttpRequest, type HttpResponse, platform } from '#platform';
-import type { Link, Wire, WireHandler } from '../protocol/link.js';
-import { incurable, isIncurable, MillraceError, toMillraceError } from '../support/errors.js';
+import type { Link, Socket, SocketHandler } from '../seam/link.js';
+import { permanent, isPermanent, MillraceError, toMillraceError } from '../support/errors.js';
 import { MAX_FRAME_BYTES } from '../support/limits.js';
 import type { Timer } from '../support/promises.js';
 import type { ConnectionSettings } from './settings.js';
-import { SocketWire, type WireOwner } from './socket-wire.js';
+import { WatchedSocket, type SocketOwner } from './watched-socket.js';
 import { fetchToken } from './token.js';
 
 export interface LinkEvents {
@@ -16,13 +16,13 @@ export interface LinkEvents {
  * One connection attempt and all that it owns: sockets, timers, requests and promises waited for.
  * It ends once, and nothing of it is left afterwards.
  */
-export class SocketLink implements Link, WireOwner {
+export class SocketLink implements Link, SocketOwner {
   readonly url: URL;
   readonly keepAliveMs: number;
   readonly timeoutMs: number;
   readonly #settings: ConnectionSettings;
   readonly #events: LinkEvents;
-  readonly #wires = new Set<SocketWire>();
+  readonly #sockets = new Set<WatchedSocket>();
   readonly #cleanups = new Set<(error: MillraceError) => void>();
   #token: string | undefined;
   #failure: MillraceError | undefined;
@@ -48,16 +48,16 @@ export class SocketLink implements Link, WireOwner {
     this.#token = await this.guard(fetchToken(this.#settings.token));
   }
 
-  dial(handler: WireHandler, { url = this.url, headers }: Parameters<Link['dial']>[1] = {}): Wire {
+  dial(handler: SocketHandler, { url = this.url, headers }: Parameters<Link['dial']>[1] = {}): Socket {
     if (this.#failure) throw this.#failure;
     const request = { url, headers, tls: this.#settings.tls, maxFrameBytes: MAX_FRAME_BYTES };
-    const wire = new SocketWire(request, handler, this);
-    this.#wires.add(wire);
-    return wire;
+    const socket = new WatchedSocket(request, handler, this);
+    this.#sockets.add(socket);
+    return socket;
   }
 
-  forget(wire: SocketWire): void {
-    this.#wires.delete(wire);
+  forget(socket: WatchedSocket): void {
+    this.#sockets.delete(socket);
   }
 
   http(request: HttpRequest, signal: AbortSignal): Promise<HttpResponse> {
@@ -104,15 +104,15 @@ export class SocketLink implements Link, WireOwner {
   fail(error: MillraceError): void {
     if (this.#failure) return;
     const failure = (this.#failure = this.#redact(error));
-    for (const wire of this.#wires) wire.destroy();
+    for (const socket of this.#sockets) socket.destroy();
     for (const cleanup of this.#cleanups) cleanup(failure);
     this.#cleanups.clear();
     this.#events.ended(failure);
   }
 
   /** Runs the closing handshake on every socket. */
-  async closeWires(): Promise<void> {
-    await Promise.all(Array.from(this.#wires, (wire) => wire.close()));
+  async closeSockets(): Promise<void> {
+    await Promise.all(Array.from(this.#sockets, (socket) => socket.close()));
   }
 
   /** A server may quote the token back. One of a few letters is no secret, and would match ordinary words. */
@@ -120,6 +120,6 @@ export class SocketLink implements Link, WireOwner {
     const token = this.#token;
     if (token === undefined || token.length < 8 || !error.message.includes(token)) return error;
     const redacted = new MillraceError(error.code, error.message.replaceAll(token, '<token>'));
-    return isIncurable(error) ? incurable(redacted) : redacted;
+    return isPermanent(error) ? permanent(redacted) : redacted;
   }
 }

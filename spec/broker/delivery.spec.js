@@ -142,8 +142,8 @@ describe('the broker, delivering', () => {
     it('counts those in a row that never ended, for one subscription', async () => {
       await producer.publish(['poison']);
       for (const expected of [0, 1, 2]) {
-        const [client, strikes] = await strikesOfNext();
-        expect(strikes).to.equal(expected);
+        const [client, crashes] = await strikesOfNext();
+        expect(crashes).to.equal(expected);
         await lose(client);
       }
       expect((await strikesOfNext({ name: 'other' }))[1]).to.equal(0);

@@ -36,7 +36,7 @@ describe('the broker, at maxBytes', () => {
     const results = await producer.publish(numbers(5));
     expect(codes(results)).to.deep.equal(['stored', 'stored', 'stored', 'stored', 'LIMIT_EXCEEDED']);
     expect(results[4][1]).to.include('maxBytes');
-    expect(results[4][2], 'incurable').to.equal(false);
+    expect(results[4][2], 'permanent').to.equal(false);
     await (await consumer.sync()).ack([consumer.deliveries[1]]);
     expect(codes(await producer.publish(['5']))).to.deep.equal(['stored']);
     expect(await kept()).to.deep.equal(['0', '2', '3', '5']);
@@ -70,8 +70,8 @@ describe('the broker, at maxBytes', () => {
   });
 
   it('refuses for good a message larger than maxBytes', async () => {
-    const [[code, , isIncurable]] = await producer.publish(['x'.repeat(ROOM_FOR_FOUR)]);
-    expect([code, isIncurable]).to.deep.equal(['LIMIT_EXCEEDED', true]);
+    const [[code, , isPermanent]] = await producer.publish(['x'.repeat(ROOM_FOR_FOUR)]);
+    expect([code, isPermanent]).to.deep.equal(['LIMIT_EXCEEDED', true]);
   });
 
   it('keeps messages for a non-durable consumer only while it is attached', async () => {

@@ -41,7 +41,7 @@ describe('acks', () => {
     expect([await stage.backlog(), consumer.stats().lostAcks]).to.deep.equal([2, 1]);
   });
 
-  it('made moot by a seek are neither sent nor lost', async () => {
+  it('made obsolete by a seek are neither sent nor lost', async () => {
     const consumer = await stage.subscribe();
     await stage.publish(1);
     const [before] = await pull(consumer, 1);

@@ -1,8 +1,8 @@
 import { expect } from 'chai';
 import {
   describeError,
-  incurable,
-  isIncurable,
+  permanent,
+  isPermanent,
   MillraceError,
   toMillraceError,
 } from '../../lib/support/errors.js';
@@ -21,12 +21,12 @@ describe('MillraceError', () => {
     expect(toMillraceError(error, 'CLOSED', 'Again')).to.equal(error);
   });
 
-  it('is incurable by its code, or when marked', () => {
+  it('is permanent by its code, or when marked', () => {
     const errors = ['INVALID_OPTION', 'UNSUPPORTED', 'AUTH_FAILED'].map(
       (code) => new MillraceError(code, ''),
     );
-    expect(errors.map(isIncurable)).to.deep.equal([true, true, false]);
-    expect(isIncurable(incurable(errors[2]))).to.equal(true);
+    expect(errors.map(isPermanent)).to.deep.equal([true, true, false]);
+    expect(isPermanent(permanent(errors[2]))).to.equal(true);
   });
 
   it('can describe anything that is thrown', () => {

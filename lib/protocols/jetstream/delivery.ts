@@ -1,5 +1,5 @@
 import { platform } from '#platform';
-import type { Delivery } from '../../protocol/consuming.js';
+import type { Delivery } from '../../seam/consuming.js';
 import { EVENT_TIME_HEADER, readHeader, readKey, readProperties } from './headers.js';
 import type { Outbox } from './outbox.js';
 import { type Frame, malformed, type RawMessage, readNumber } from './parser.js';

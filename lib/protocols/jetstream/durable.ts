@@ -1,5 +1,5 @@
 // A durable subscription's feed. It creates the durable if there is none, and never alters one that exists.
-import { incurable, MillraceError } from '../../support/errors.js';
+import { permanent, MillraceError } from '../../support/errors.js';
 import { invalidOption } from '../../support/options.js';
 import { ACK, writeAnswers } from './answers.js';
 import {
@@ -69,7 +69,7 @@ export class DurableFeed implements Feed {
   }
 
   missing(): MillraceError {
-    return incurable(
+    return permanent(
       new MillraceError('TOPIC_NOT_FOUND', `${this.#title} was deleted. Subscribe again to make it anew`),
     );
   }

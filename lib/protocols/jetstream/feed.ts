@@ -1,4 +1,4 @@
-import type { SubscriptionSpec } from '../../protocol/consuming.js';
+import type { SubscriptionSpec } from '../../seam/consuming.js';
 import { MillraceError } from '../../support/errors.js';
 import type { ConsumerInfo, StreamInfo } from './api.js';
 import type { Origin, StreamDelivery } from './delivery.js';

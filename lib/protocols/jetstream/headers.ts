@@ -1,6 +1,6 @@
 // A message's key, event time and properties as NATS headers. The server stores a header block unchecked, so
 // reading accepts any text, and writing lets no text of the user's become a header that the server acts on.
-import type { Outgoing } from '../../protocol/publishing.js';
+import type { Outgoing } from '../../seam/publishing.js';
 
 export const KEY_HEADER = 'Millrace-Key';
 export const EVENT_TIME_HEADER = 'Millrace-Event-Time';

@@ -1,4 +1,4 @@
-import type { Protocol } from '../../protocol/protocol.js';
+import type { Protocol } from '../../seam/protocol.js';
 import { boolean, fields, optional, rule } from '../../support/options.js';
 import { authenticator, type JetStreamAuth } from './auth.js';
 import { isFreeHeaderName, KEY_HEADER } from './headers.js';

@@ -2,9 +2,9 @@
 // - Every inbox is fresh, so nothing meant for an earlier socket arrives here.
 // - What is written while a frame is being read is sent when that frame ends. Other writers call `flush`.
 import { platform } from '#platform';
-import type { Link } from '../../protocol/link.js';
-import { refuseForeignGreeting } from '../../protocol/wrong-protocol.js';
-import { incurable, MillraceError } from '../../support/errors.js';
+import type { Link } from '../../seam/link.js';
+import { refuseForeignGreeting } from '../../support/wrong-protocol.js';
+import { permanent, MillraceError } from '../../support/errors.js';
 import { deferred } from '../../support/promises.js';
 import type { Authenticator } from './auth.js';
 import { readStatus } from './headers.js';
@@ -196,7 +196,7 @@ export class NatsSocket {
   #refused(reason: string): void {
     const text = `NATS answered ${reason}`;
     if (/permissions violation/i.test(reason)) {
-      const error = incurable(new MillraceError('AUTH_FAILED', `${text}. Grant the user that permission`));
+      const error = permanent(new MillraceError('AUTH_FAILED', `${text}. Grant the user that permission`));
       for (const [id, { subject, handler }] of this.#requests) {
         if (!reason.includes(`Publish to ${JSON.stringify(subject)}`)) continue;
         this.#requests.delete(id);

@@ -1,9 +1,9 @@
 // Publishing, with a receipt for each message. When a stream has no leader, or a message gets no receipt, the
 // link is ended, so that the core sends all that is unanswered again and in order.
 import { platform } from '#platform';
-import type { Link } from '../../protocol/link.js';
-import type { Outgoing, ProducerSession, Publication, PublicationSpec } from '../../protocol/publishing.js';
-import { incurable, MillraceError } from '../../support/errors.js';
+import type { Link } from '../../seam/link.js';
+import type { Outgoing, ProducerSession, Publication, PublicationSpec } from '../../seam/publishing.js';
+import { permanent, MillraceError } from '../../support/errors.js';
 import { limitExceeded } from '../../support/limits.js';
 import { show } from '../../support/options.js';
 import { type ApiError, describeRefusal, readAnswer } from './api.js';
@@ -73,7 +73,7 @@ class StreamProducerSession implements ProducerSession {
     const size = headers.length + message.data.length;
     if (size > maxPayload) {
       // The server would drop the connection.
-      message.refused(incurable(limitExceeded("The message's size, with headers,", size, maxPayload)));
+      message.refused(permanent(limitExceeded("The message's size, with headers,", size, maxPayload)));
       return;
     }
     this.#unanswered.add(message);
@@ -99,7 +99,7 @@ class StreamProducerSession implements ProducerSession {
     if (error) {
       const refusal = describeRefusal('the message', error);
       if (refusal.code === 'CONNECTION_FAILED') throw refusal;
-      message.refused(TOO_LARGE_CODES.includes(error.err_code) ? incurable(refusal) : refusal);
+      message.refused(TOO_LARGE_CODES.includes(error.err_code) ? permanent(refusal) : refusal);
     } else if (stream && seq) {
       message.stored(messageId(stream, seq));
     } else {

@@ -1,4 +1,4 @@
-import type { SeekTarget } from '../../protocol/consuming.js';
+import type { SeekTarget } from '../../seam/consuming.js';
 import { invalid } from '../../support/options.js';
 import { call, deleteConsumer, type StreamInfo } from './api.js';
 import { createCursor } from './cursor.js';

@@ -5,7 +5,7 @@ import type {
   Nack,
   SeekTarget,
   SubscriptionSpec,
-} from '../../protocol/consuming.js';
+} from '../../seam/consuming.js';
 import { deleteConsumer } from './api.js';
 import type { StreamDelivery } from './delivery.js';
 import { type Feed, unsupported } from './feed.js';

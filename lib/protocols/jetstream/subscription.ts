@@ -1,4 +1,4 @@
-import type { Subscription, SubscriptionSpec } from '../../protocol/consuming.js';
+import type { Subscription, SubscriptionSpec } from '../../seam/consuming.js';
 import { MillraceError } from '../../support/errors.js';
 import { invalidOption, show } from '../../support/options.js';
 import { CursorFeed } from './cursor.js';

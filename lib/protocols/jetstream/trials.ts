@@ -1,6 +1,6 @@
 // JetStream does not say why a message came back, so a trial is recorded as a marker: a consumer that nobody
 // pulls from, whose description counts the trials begun. It needs no stream of its own, and it expires.
-import type { SubscriptionSpec, Trials } from '../../protocol/consuming.js';
+import type { SubscriptionSpec, Trials } from '../../seam/consuming.js';
 import { createConsumer, deleteConsumer, findConsumer, NANOS_PER_MS } from './api.js';
 import type { StreamDelivery } from './delivery.js';
 import { type Feed, unsupported } from './feed.js';

@@ -1,7 +1,7 @@
 // One socket to the broker: the handshake, and requests matched with their answers.
 // An answer is read as its frame arrives, so a malformed one ends the link before any later frame is seen.
-import type { Link, Wire } from '../../protocol/link.js';
-import { refuseForeignGreeting } from '../../protocol/wrong-protocol.js';
+import type { Link, Socket } from '../../seam/link.js';
+import { refuseForeignGreeting } from '../../support/wrong-protocol.js';
 import type { MillraceError } from '../../support/errors.js';
 import { deferred } from '../../support/promises.js';
 import { decodeFrame, encodeFrame, encodeText } from './frames/codec.js';
@@ -28,7 +28,7 @@ export class Channel {
     throw malformed('frame type');
   };
   readonly #link: Link;
-  readonly #wire: Wire;
+  readonly #socket: Socket;
   readonly #greeting = deferred();
   readonly #asked = new Map<unknown, Asked>();
   #greeted = false;
@@ -36,7 +36,7 @@ export class Channel {
 
   constructor(link: Link) {
     this.#link = link;
-    this.#wire = link.dial({
+    this.#socket = link.dial({
       frame: (bytes) => this.#read(bytes),
       probe: () => void this.request('ping').catch((error: unknown) => link.fail(error as MillraceError)),
     });
@@ -59,12 +59,12 @@ export class Channel {
     return new Promise((resolve, refused) => {
       const answered = (results: unknown[]): void => resolve(read?.(results) as T);
       this.#asked.set(++this.#lastRequest, { answered, refused });
-      this.#wire.send(encodeFrame([type, this.#lastRequest, ...fields]));
+      this.#socket.send(encodeFrame([type, this.#lastRequest, ...fields]));
     });
   }
 
   tell(type: string, ...fields: unknown[]): void {
-    this.#wire.send(encodeFrame([type, NO_REQUEST, ...fields]));
+    this.#socket.send(encodeFrame([type, NO_REQUEST, ...fields]));
   }
 
   #read(bytes: Uint8Array): void {

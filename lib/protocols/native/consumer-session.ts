@@ -1,5 +1,5 @@
 // A subscription over one socket. Both sides number its deliveries from 0, and a seek does not restart the count.
-import type { ConsumerSession, DeliverySink, Nack, SeekTarget, Trials } from '../../protocol/consuming.js';
+import type { ConsumerSession, DeliverySink, Nack, SeekTarget, Trials } from '../../seam/consuming.js';
 import { invalid } from '../../support/options.js';
 import type { Channel } from './channel.js';
 import { type NativeDelivery, readDeliveries } from './deliveries.js';
@@ -17,7 +17,7 @@ export class NativeConsumerSession implements ConsumerSession<NativeDelivery> {
   readonly trials: Trials<NativeDelivery> = {
     mayHaveCrashed: (delivery) => delivery.hasFlag(FOLLOWS_LOST_CONNECTION),
     begin: (delivery) =>
-      this.#channel.request('trial', [delivery.number()], ([strikes]) => asCount(strikes, 'strikes')),
+      this.#channel.request('trial', [delivery.number()], ([crashes]) => asCount(crashes, 'crashes')),
     end: (delivery) => this.#channel.request('acquit', [delivery.number()]),
   };
   readonly #channel: Channel;

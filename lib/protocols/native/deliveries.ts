@@ -1,5 +1,5 @@
 import { platform } from '#platform';
-import type { Delivery } from '../../protocol/consuming.js';
+import type { Delivery } from '../../seam/consuming.js';
 import {
   EVENT_TIME,
   FLAGS,

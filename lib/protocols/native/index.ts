@@ -1,4 +1,4 @@
-import type { Protocol } from '../../protocol/protocol.js';
+import type { Protocol } from '../../seam/protocol.js';
 import { openProducer } from './producer-session.js';
 import { NativeSubscription } from './subscription.js';
 

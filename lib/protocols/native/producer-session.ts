@@ -1,6 +1,6 @@
-import type { Link } from '../../protocol/link.js';
-import type { Outgoing, ProducerSession, PublicationSpec } from '../../protocol/publishing.js';
-import { incurable, type MillraceError } from '../../support/errors.js';
+import type { Link } from '../../seam/link.js';
+import type { Outgoing, ProducerSession, PublicationSpec } from '../../seam/publishing.js';
+import { permanent, type MillraceError } from '../../support/errors.js';
 import { type BrokerInfo, Channel } from './channel.js';
 import { encodeText } from './frames/codec.js';
 import { decodeFault } from './frames/faults.js';
@@ -32,7 +32,7 @@ function send(channel: Channel, broker: BrokerInfo, messages: readonly Outgoing[
     // Refused here because its frame could be so large that the broker would drop the connection.
     const oversize = findOversize(data.length, textBytes, entries.length, broker.maxMessageBytes);
     if (oversize) {
-      message.refused(incurable(oversize));
+      message.refused(permanent(oversize));
       continue;
     }
     const bytes = metadataBytes + data.length;

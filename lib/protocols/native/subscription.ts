@@ -1,10 +1,5 @@
-import type {
-  ConsumerSession,
-  DeliverySink,
-  Subscription,
-  SubscriptionSpec,
-} from '../../protocol/consuming.js';
-import type { Link } from '../../protocol/link.js';
+import type { ConsumerSession, DeliverySink, Subscription, SubscriptionSpec } from '../../seam/consuming.js';
+import type { Link } from '../../seam/link.js';
 import { Channel } from './channel.js';
 import { type Bookmark, NativeConsumerSession } from './consumer-session.js';
 import type { NativeDelivery } from './deliveries.js';

@@ -1,10 +1,10 @@
 // The few things that the WebSocket API lacks and the admin API has.
 import { type HttpRequest, type HttpResponse, platform } from '#platform';
-import type { Link } from '../../protocol/link.js';
+import type { Link } from '../../seam/link.js';
 import { MillraceError, toMillraceError, wrapError } from '../../support/errors.js';
 import { show } from '../../support/options.js';
 import { within } from '../../support/promises.js';
-import { bearer, refusal } from './dial.js';
+import { bearer, refusal } from './websocket/dial.js';
 import { type Fields, fieldsOf, parseFields } from './json.js';
 import type { Position } from './message-id.js';
 import { below, type Topic } from './names.js';

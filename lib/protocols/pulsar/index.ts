@@ -1,8 +1,8 @@
 // The entry point `millrace/pulsar`.
-import type { Protocol } from '../../protocol/protocol.js';
+import type { Protocol } from '../../seam/protocol.js';
 import { fields, integer, optional, secret } from '../../support/options.js';
-import { pulsarPublication } from './publication.js';
-import { pulsarSubscription } from './subscription.js';
+import { pulsarPublication } from './websocket/publication.js';
+import { pulsarSubscription } from './websocket/subscription.js';
 
 /** Options for {@link pulsar}. */
 export interface PulsarOptions {

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import sinon from 'sinon';
 import { jetstream } from '../../../lib/protocols/jetstream/index.js';
-import { isIncurable } from '../../../lib/support/errors.js';
+import { isPermanent } from '../../../lib/support/errors.js';
 import { failsWith } from '../../support/waiting.js';
 import { refusal, ScriptedLink } from './scripted-link.js';
 
@@ -31,7 +31,7 @@ describe('publishing to JetStream', () => {
     for (const at of [3, 2, 1, 0]) link.reply(sent[at], JSON.stringify(receipts[at]));
     expect(messages[0].stored.args).to.deep.equal([['ORDERS:7']]);
     const errors = messages.slice(1).map(({ refused }) => refused.args[0][0]);
-    expect(errors.map((error) => `${error.code} ${isIncurable(error)}`)).to.deep.equal([
+    expect(errors.map((error) => `${error.code} ${isPermanent(error)}`)).to.deep.equal([
       'LIMIT_EXCEEDED true',
       'LIMIT_EXCEEDED false',
       'PROTOCOL_ERROR false',
@@ -56,7 +56,7 @@ describe('publishing to JetStream', () => {
       const message = outgoing('a');
       const { link, sent } = await sending([message]);
       await fault(link, sent[0]);
-      expect(isIncurable(link.failure)).to.equal(false);
+      expect(isPermanent(link.failure)).to.equal(false);
       expect(message.refused.called).to.equal(false);
     });
   }

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { isIncurable } from '../../../lib/support/errors.js';
+import { isPermanent } from '../../../lib/support/errors.js';
 import { range } from '../../support/waiting.js';
 import { ackSubject } from './operations.js';
 import { openSession, refusal } from './scripted-link.js';
@@ -150,7 +150,7 @@ describe('pulling from JetStream', () => {
     await link.pass(1000);
     expect(link.failure).to.equal(undefined);
     await link.pass(500);
-    expect([link.failure.code, isIncurable(link.failure)]).to.deep.equal(['TOPIC_NOT_FOUND', true]);
+    expect([link.failure.code, isPermanent(link.failure)]).to.deep.equal(['TOPIC_NOT_FOUND', true]);
   });
 
   it('starts again from a new link when the durable was replaced', async () => {
@@ -158,7 +158,7 @@ describe('pulling from JetStream', () => {
     link.consumer.created = '2025-01-01T00:00:00Z';
     link.status(link.pulls[0], '409 Consumer Deleted');
     await link.pass(500);
-    expect([link.failure.code, isIncurable(link.failure)]).to.deep.equal(['CONNECTION_FAILED', false]);
+    expect([link.failure.code, isPermanent(link.failure)]).to.deep.equal(['CONNECTION_FAILED', false]);
   });
 
   it('passes on what came before a message that cannot be read, and says why the link ends', async () => {

@@ -74,7 +74,7 @@ describe('the native protocol, against a scripted broker', () => {
     }
   });
 
-  it('closes for good on a fault marked incurable', async () => {
+  it('closes for good on a fault marked permanent', async () => {
     const broker = await startScriptedBroker();
     const consumer = await subscribe(broker);
     broker.send(['error', 0, 'LIMIT_EXCEEDED', 'never again', true]);

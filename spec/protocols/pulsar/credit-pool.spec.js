@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { CreditPool } from '../../../lib/protocols/pulsar/credit-pool.js';
+import { CreditPool } from '../../../lib/protocols/pulsar/websocket/credit-pool.js';
 import { range } from '../../support/waiting.js';
 
 function poolOf(sockets, messages, bytes) {

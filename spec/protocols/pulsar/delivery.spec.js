@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { readFrame } from '../../../lib/protocols/pulsar/delivery.js';
+import { readFrame } from '../../../lib/protocols/pulsar/websocket/delivery.js';
 import { positionOf } from '../../../lib/protocols/pulsar/message-id.js';
 import { failsWith } from '../../support/waiting.js';
 import { ids, messageFrame } from './fake-link.js';

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { pulsar } from '../../../lib/protocols/pulsar/index.js';
-import { isIncurable } from '../../../lib/support/errors.js';
+import { isPermanent } from '../../../lib/support/errors.js';
 import { failsWith, until } from '../../support/waiting.js';
 import { fakeLink, ids } from './fake-link.js';
 
@@ -25,7 +25,7 @@ describe('A Pulsar producer session', () => {
     const { wire, send } = await openProducer();
     const { error } = send({ properties: { ['é'.repeat(25_001)]: '' } });
     send();
-    expect([error.code, isIncurable(error), wire.sent.length]).to.deep.equal(['INVALID_OPTION', true, 2]);
+    expect([error.code, isPermanent(error), wire.sent.length]).to.deep.equal(['INVALID_OPTION', true, 2]);
   });
 
   it('keeps the usual frame limit if the admin API gives one that is no number', async () => {
@@ -58,7 +58,7 @@ describe('A Pulsar producer session', () => {
     const outcome = (result, errorMsg) => {
       const message = send();
       wire.receive({ result, errorMsg, errorCode: 0, context: wire.sent.at(-1).context });
-      return [message.error.code, isIncurable(message.error)];
+      return [message.error.code, isPermanent(message.error)];
     };
     expect(outcome('send-error:7')).to.deep.equal(['INVALID_OPTION', true]);
     expect(outcome('send-error:8', '$InvalidMessageException: too big')).to.deep.equal([
@@ -81,7 +81,7 @@ describe('A Pulsar producer session', () => {
       { key: 'я'.repeat(500) },
     ]) {
       const { error } = send(fields);
-      expect([error.code, isIncurable(error)]).to.deep.equal(['LIMIT_EXCEEDED', true]);
+      expect([error.code, isPermanent(error)]).to.deep.equal(['LIMIT_EXCEEDED', true]);
     }
     send({ key: 'a'.repeat(900) });
     expect(wire.sent.map(({ context }) => context)).to.deep.equal(['probe', '3']);

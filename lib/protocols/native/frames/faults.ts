@@ -1,5 +1,5 @@
 // A fault travels as three fields: its code, its text, and whether no retry can cure it.
-import { type ErrorCode, incurable, isIncurable, MillraceError } from '../../../support/errors.js';
+import { type ErrorCode, permanent, isPermanent, MillraceError } from '../../../support/errors.js';
 import { asBoolean, asText } from './fields.js';
 
 const MAX_TEXT_LENGTH = 1000;
@@ -13,7 +13,7 @@ const CODES: readonly string[] = [
 ] satisfies ErrorCode[];
 
 export function encodeFault(error: MillraceError): unknown[] {
-  return [error.code, error.message, isIncurable(error)];
+  return [error.code, error.message, isPermanent(error)];
 }
 
 export function decodeFault([code, text, isFinal]: readonly unknown[]): MillraceError {
@@ -21,5 +21,5 @@ export function decodeFault([code, text, isFinal]: readonly unknown[]): Millrace
     CODES.includes(asText(code, 'error code')) ? (code as ErrorCode) : 'PROTOCOL_ERROR',
     asText(text, 'error text').slice(0, MAX_TEXT_LENGTH),
   );
-  return asBoolean(isFinal, 'error flag') ? incurable(error) : error;
+  return asBoolean(isFinal, 'error flag') ? permanent(error) : error;
 }

@@ -1,0 +1,84 @@
+import { within } from '../../support/promises.js';
+import type { Envelope } from './envelope.js';
+
+/**
+ * The messages that the consumer is busy with, in the order in which it took them up: running, unsettled,
+ * waiting for a retry or being dead-lettered. The list runs through the envelopes, so it allocates nothing.
+ */
+export class InFlight {
+  #oldest: Envelope | undefined;
+  #newest: Envelope | undefined;
+  #size = 0;
+  #turns = 0;
+  #watchers: readonly (() => void)[] = [];
+  #lookDue = false;
+
+  get size(): number {
+    return this.#size;
+  }
+
+  get oldest(): Envelope | undefined {
+    return this.#oldest;
+  }
+
+  add(envelope: Envelope, now: number): void {
+    envelope.turn = ++this.#turns;
+    envelope.since = Math.floor(now);
+    envelope.previous = this.#newest;
+    if (this.#newest) this.#newest.next = envelope;
+    else this.#oldest = envelope;
+    this.#newest = envelope;
+    this.#size++;
+  }
+
+  /** Does nothing if it is not here. */
+  remove(envelope: Envelope): void {
+    const { previous, next } = envelope;
+    if (previous) previous.next = next;
+    else if (this.#oldest === envelope) this.#oldest = next;
+    else return;
+    if (next) next.previous = previous;
+    else this.#newest = previous;
+    envelope.previous = envelope.next = undefined;
+    this.#size--;
+    this.changed();
+  }
+
+  /** Oldest first, up to the one that was added as `lastTurn`. */
+  list(lastTurn = Infinity): Envelope[] {
+    const listed: Envelope[] = [];
+    for (let at = this.#oldest; at && at.turn <= lastTurn; at = at.next) listed.push(at);
+    return listed;
+  }
+
+  some(matches: (envelope: Envelope) => boolean): boolean {
+    let at = this.#oldest;
+    while (at && !matches(at)) at = at.next;
+    return at !== undefined;
+  }
+
+  /** Call when the consumer may have become less busy. Watchers look once for a burst, since each may scan the list. */
+  changed(): void {
+    if (this.#watchers.length === 0 || this.#lookDue) return;
+    this.#lookDue = true;
+    void Promise.resolve().then(() => {
+      this.#lookDue = false;
+      for (const watcher of this.#watchers) watcher();
+    });
+  }
+
+  /** Resolves true once the condition holds, or false after `timeoutMs`. */
+  async until(condition: () => boolean, timeoutMs: number): Promise<boolean> {
+    let watcher!: () => void;
+    const held = new Promise<boolean>((resolve) => {
+      watcher = () => {
+        if (condition()) resolve(true);
+      };
+    });
+    this.#watchers = [...this.#watchers, watcher];
+    this.changed();
+    const inTime = await within(timeoutMs, held, () => false);
+    this.#watchers = this.#watchers.filter((other) => other !== watcher);
+    return inTime;
+  }
+}

@@ -1,0 +1,141 @@
+// A producer's socket.
+// - Each message is one frame, and its receipt is matched by `context`, since receipts may overtake each other.
+// - No frame is over the server's limit: it would close the socket, and be sent again on every new one.
+// - The first message over the usual limit waits, with all behind it, while the server is asked for its own.
+import { platform } from '#platform';
+import type { Link, Socket, SocketHandler } from '../../../seam/link.js';
+import type { Outgoing, ProducerSession } from '../../../seam/publishing.js';
+import { permanent, MillraceError } from '../../../support/errors.js';
+import { invalid, invalidOption, show } from '../../../support/options.js';
+import { deferred } from '../../../support/promises.js';
+import type { Admin } from '../admin.js';
+import { dial } from './dial.js';
+import { parseFields } from '../json.js';
+import type { Topic } from '../names.js';
+
+/** Gets a receipt and publishes nothing, because the payload is not base64. */
+const PROBE = '{"payload":"!","context":"probe"}';
+const MALFORMED_MESSAGE = 'send-error:7';
+/** The server's JSON parser refuses a longer one, with a receipt that names no message. */
+const MAX_PROPERTY_NAME_BYTES = 50_000;
+const USUAL_MAX_FRAME_BYTES = 1024 * 1024;
+
+export class PulsarProducerSession implements ProducerSession, SocketHandler {
+  readonly #link: Link;
+  readonly #topic: Topic;
+  readonly #admin: Admin;
+  readonly #wire: Socket;
+  readonly #firstProbe = deferred();
+  readonly #awaitingReceipt = new Map<string, Outgoing>();
+  #maxFrameBytes: number;
+  #isLimitSettled: boolean;
+  #awaitingLimit: (readonly Outgoing[])[] | undefined;
+  #sent = 0;
+
+  constructor(link: Link, topic: Topic, admin: Admin, maxFrameBytes: number | undefined) {
+    this.#link = link;
+    this.#topic = topic;
+    this.#admin = admin;
+    this.#maxFrameBytes = maxFrameBytes ?? USUAL_MAX_FRAME_BYTES;
+    this.#isLimitSettled = maxFrameBytes !== undefined;
+    this.#wire = dial(link, { topic }, this);
+  }
+
+  /** Pulsar has no greeting, so it takes a probe to tell it from another server. */
+  async ready(): Promise<void> {
+    await this.#wire.opened;
+    this.probe();
+    await this.#firstProbe.promise;
+  }
+
+  send(messages: readonly Outgoing[]): void {
+    if (this.#awaitingLimit) {
+      this.#awaitingLimit.push(messages.slice());
+      return;
+    }
+    const frames: string[] = [];
+    for (const [at, message] of messages.entries()) {
+      const context = String(this.#sent++);
+      const frame = this.#encode(message, context);
+      if (typeof frame === 'string') {
+        this.#awaitingReceipt.set(context, message);
+        frames.push(frame);
+      } else if (frame.code === 'LIMIT_EXCEEDED' && !this.#isLimitSettled) {
+        void this.#sendOnceLimitIsKnown(messages.slice(at));
+        break;
+      } else {
+        message.refused(permanent(frame));
+      }
+    }
+    this.#wire.sendAll(frames);
+  }
+
+  probe(): void {
+    this.#wire.send(PROBE);
+  }
+
+  frame(bytes: Uint8Array): void {
+    const { result, context, messageId, errorMsg } = parseFields(platform.decodeText(bytes));
+    if (context === 'probe' && typeof result === 'string') {
+      this.#firstProbe.resolve();
+      return;
+    }
+    const message = this.#awaitingReceipt.get(context as string);
+    if (!message || typeof result !== 'string' || (result === 'ok' && typeof messageId !== 'string')) {
+      throw new MillraceError(
+        'PROTOCOL_ERROR',
+        'The server sent a frame that is no receipt of a message sent to Pulsar',
+      );
+    }
+    this.#awaitingReceipt.delete(context as string);
+    if (result === 'ok') message.stored(messageId as string);
+    else message.refused(this.#explain(result, typeof errorMsg === 'string' ? errorMsg : result));
+  }
+
+  async #sendOnceLimitIsKnown(messages: readonly Outgoing[]): Promise<void> {
+    const waiting = (this.#awaitingLimit = [messages]);
+    this.#maxFrameBytes = (await this.#admin.maxFrameBytes()) ?? this.#maxFrameBytes;
+    this.#isLimitSettled = true;
+    // On a timer of the link, because once that has ended these messages belong to the next session.
+    this.#link.after(0, () => {
+      this.#awaitingLimit = undefined;
+      this.send(waiting.flat());
+    });
+  }
+
+  #encode({ data, key, properties, eventTime }: Outgoing, context: string): string | MillraceError {
+    if (data.length > this.#maxFrameBytes) return this.#tooLarge(data);
+    // Pulsar takes 0 for "none".
+    const time = eventTime === undefined ? undefined : new Date(eventTime).toJSON();
+    if (eventTime === 0 || (eventTime !== undefined && !time)) {
+      return invalid('eventTime', 'a time other than 0 that a Date can hold, on Pulsar', eventTime);
+    }
+    if (
+      Object.keys(properties ?? {}).some((name) => platform.encodeText(name).length > MAX_PROPERTY_NAME_BYTES)
+    ) {
+      return invalidOption(`A name in properties is over Pulsar's limit of ${MAX_PROPERTY_NAME_BYTES} bytes`);
+    }
+    const head = JSON.stringify({ context, key, properties, eventTime: time }).slice(0, -1);
+    const tail = `,"payload":"${platform.encodeBase64(data)}"}`;
+    const room = this.#maxFrameBytes - tail.length;
+    const fits = head.length * 3 <= room || platform.encodeText(head).length <= room;
+    return fits ? head + tail : this.#tooLarge(data);
+  }
+
+  #tooLarge({ length }: Uint8Array): MillraceError {
+    return new MillraceError(
+      'LIMIT_EXCEEDED',
+      `A message of ${length} bytes, in base64 and with its key and properties, is over the frame limit of ` +
+        `${this.#maxFrameBytes}. Raise Pulsar's webSocketMaxTextFrameSize, and give it as pulsar({ maxFrameBytes })`,
+    );
+  }
+
+  #explain(result: string, reason: string): MillraceError {
+    const text = `Pulsar did not store a message on ${show(this.#topic.name)}: ${reason.slice(0, 300)}`;
+    if (result === MALFORMED_MESSAGE) return permanent(new MillraceError('INVALID_OPTION', text));
+    // The receipt has one code for every failure to publish, so only its text tells them apart.
+    if (/InvalidMessageException/.test(reason)) return permanent(new MillraceError('LIMIT_EXCEEDED', text));
+    if (/Quota|QueueIsFull|BufferIsFull/.test(reason)) return new MillraceError('LIMIT_EXCEEDED', text);
+    return new MillraceError(/TimeoutException/.test(reason) ? 'TIMEOUT' : 'CONNECTION_FAILED', text);
+  }
+}

@@ -1,0 +1,102 @@
+import { platform, type PlatformSocket, type SocketEnd, type SocketRequest } from '#platform';
+import type { Socket, SocketHandler } from '../seam/link.js';
+import { PROTOCOL_ADVICE } from '../support/wrong-protocol.js';
+import { MillraceError, toMillraceError } from '../support/errors.js';
+import { KeepAlive } from '../support/keep-alive.js';
+import { deferred } from '../support/promises.js';
+import { displayUrl } from './settings.js';
+
+export interface SocketOwner {
+  readonly keepAliveMs: number;
+  fail(error: MillraceError): void;
+  forget(wire: WatchedSocket): void;
+}
+
+/** A socket with its keep-alive. Every end that was not asked for goes to the owner as a failure. */
+export class WatchedSocket implements Socket {
+  readonly #opened = deferred();
+  readonly #ended = deferred();
+  readonly #socket: PlatformSocket;
+  readonly #address: string;
+  #keepAlive: KeepAlive | undefined;
+  #dismissed = false;
+
+  constructor(request: SocketRequest, handler: SocketHandler, owner: SocketOwner) {
+    this.#address = displayUrl(request.url);
+    this.#socket = platform.openSocket(request, {
+      opened: () => {
+        if (this.#dismissed) return;
+        this.#keepAlive = new KeepAlive(
+          owner.keepAliveMs,
+          () => handler.probe(),
+          () => owner.fail(new MillraceError('CONNECTION_FAILED', `${this.#address} stopped answering`)),
+        );
+        this.#opened.resolve();
+      },
+      frame: (bytes) => {
+        if (this.#dismissed) return;
+        this.#keepAlive?.heard();
+        try {
+          handler.frame(bytes);
+        } catch (error) {
+          owner.fail(toMillraceError(error, 'PROTOCOL_ERROR', `${this.#address} sent a malformed frame`));
+        }
+      },
+      ended: (end) => {
+        this.#keepAlive?.stop();
+        owner.forget(this);
+        this.#ended.resolve();
+        if (!this.#dismissed)
+          owner.fail((end.status ? handler.refused?.(end.status) : undefined) ?? this.#explain(end));
+      },
+    });
+  }
+
+  get opened(): Promise<void> {
+    return this.#opened.promise;
+  }
+
+  send(frame: string | Uint8Array): void {
+    this.#socket.send(frame);
+  }
+
+  sendAll(frames: readonly string[]): void {
+    this.#socket.sendAll(frames);
+  }
+
+  close(): Promise<void> {
+    this.#dismiss();
+    this.#socket.close();
+    return this.#ended.promise;
+  }
+
+  destroy(): void {
+    this.#dismiss();
+    this.#socket.destroy();
+  }
+
+  #dismiss(): void {
+    this.#dismissed = true;
+    this.#keepAlive?.stop();
+  }
+
+  #explain({ status, malformed, reason, advice, cause }: SocketEnd): MillraceError {
+    const wasOpen = this.#keepAlive !== undefined;
+    const text = `${wasOpen ? 'Lost the connection' : 'Could not connect'} to ${this.#address} (${reason})`;
+    if (malformed) return new MillraceError('PROTOCOL_ERROR', text, { cause });
+    if (wasOpen) return new MillraceError('CONNECTION_FAILED', text, { cause });
+    // A browser hides the status, so its build ends here.
+    if (platform.isBrowser) return new MillraceError('CONNECTION_FAILED', `${text}. ${advice ?? ''}`);
+    if (status === 401 || status === 403) {
+      return new MillraceError(
+        'AUTH_FAILED',
+        `${text}. Check the token, and the origins that the broker allows`,
+      );
+    }
+    const guess =
+      status && status < 500
+        ? `Check the URL. If the server is ${PROTOCOL_ADVICE.pulsar}`
+        : 'Check that the broker is running, and that this is its WebSocket port';
+    return new MillraceError('CONNECTION_FAILED', `${text}. ${advice ?? guess}`, { cause });
+  }
+}
