@@ -68,6 +68,7 @@ const browserFiles = {
   enforce: 'pre',
   resolveId(specifier, importer) {
     if (specifier === '#platform') return `${lib}/platform/browser.ts`;
+    if (specifier === '#tcp-protocols') return `${lib}/no-tcp-protocols.ts`;
     if (!importer || !specifier.startsWith('.')) return;
     const standIn = posix.join(posix.dirname(importer), specifier.replace(/\.js$/, '-browser.ts'));
     if (standIn !== importer && standIns.includes(standIn)) return standIn;

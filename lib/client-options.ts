@@ -1,7 +1,7 @@
 import { platform } from '#platform';
+import { loadTcpProtocol } from '#tcp-protocols';
 import type { TlsOptions } from './platform/platform.js';
 import type { Protocol } from './seam/protocol.js';
-import { PROTOCOL_ADVICE } from './support/wrong-protocol.js';
 import { native } from './protocols/native/index.js';
 import { backoffFields, resolveBackoff } from './support/backoff.js';
 import { MillraceError } from './support/errors.js';
@@ -10,7 +10,6 @@ import {
   type Check,
   fields,
   invalidOption,
-  listOf,
   milliseconds,
   optional,
   rule,
@@ -18,17 +17,32 @@ import {
   text,
 } from './support/options.js';
 import type { ConnectionSettings } from './transport/settings.js';
-import { isToken, TOKEN_RULE, type TokenSource } from './transport/token.js';
+import { brokerUrls, schemeOf } from './transport/addresses.js';
+import {
+  areHeaders,
+  type HeaderSource,
+  HEADERS_RULE,
+  isToken,
+  TOKEN_RULE,
+  type TokenSource,
+} from './transport/credentials.js';
 
 /** What `new Client()` takes. */
 export interface ClientOptions {
-  /** The broker's `ws://` or `wss://` address. Several are tried in turn. */
+  /**
+   * The broker's address: `nats://`, `tls://`, `pulsar://` or `pulsar+ssl://` in Node, and `ws://` or `wss://`
+   * anywhere. Several, in an array or separated by commas, are tried in turn.
+   */
   url: string | URL | readonly (string | URL)[];
-  /** `pulsar()` or `jetstream()`. Default: the embedded broker's. */
+  /** `pulsar()` or `jetstream()`. Default: the one that the URL names, or over WebSocket the embedded broker's. */
   protocol?: Protocol;
   /** A credential, or a function that is called for a fresh one before every dial. */
   token?: TokenSource;
-  /** Certificates for `wss://`. Node only. */
+  /** Sent with the WebSocket upgrade and to Pulsar's admin API. A function is called for each dial. Node only. */
+  headers?: HeaderSource;
+  /** An `http.Agent` for the same requests, as for a proxy. Node only. */
+  agent?: object;
+  /** Certificates for TLS. Node only. */
   tls?: TlsOptions;
   /** The time for one connection attempt, from token to ready. Default 10,000. */
   connectTimeoutMs?: number;
@@ -42,23 +56,18 @@ export interface ClientOptions {
 
 const DEFAULT_RECONNECT = { minDelayMs: 100, maxDelayMs: 10_000 };
 
-/** The text never quotes the URL, which may hold a credential. */
-const webSocketUrl: Check<URL> = (value, name) => {
-  const given = value instanceof URL ? value.href : value;
-  if (typeof given === 'string' && /^wss?:\/\/[^#]+$/i.test(given) && URL.canParse(given))
-    return new URL(given);
-  const scheme = typeof given === 'string' ? given : '';
-  const server = /^pulsar\b.*:\/\//i.test(scheme)
-    ? 'pulsar'
-    : /^(nats|tls):\/\//i.test(scheme) && 'jetstream';
-  const advice = server ? `. For ${PROTOCOL_ADVICE[server]}` : '';
-  throw invalidOption(`${name} must be a ws:// or wss:// URL, with the broker's WebSocket port${advice}`);
-};
+/** Time for the service that checks credentials to restart. The embedded broker has none, so its refusal is final. */
+const AUTH_GRACE_MS = 10_000;
+
+const inNode =
+  <T>(check: Check<T>): Check<T> =>
+  (value, name) => {
+    if (platform.isBrowser)
+      throw new MillraceError('UNSUPPORTED', `${name} is for Node. A browser makes its own connections`);
+    return check(value, name);
+  };
 
 const tlsOptions: Check<TlsOptions> = (value, name) => {
-  if (platform.isBrowser) {
-    throw new MillraceError('UNSUPPORTED', 'tls is for Node. A browser uses its own certificates');
-  }
   const isPem = (given: unknown): boolean => typeof given === 'string' || given instanceof Uint8Array;
   const pem = optional(secret<string | Uint8Array>('PEM, as a string or bytes', isPem));
   const pems = secret<TlsOptions['ca']>('PEM, or an array of it', (given) => [given].flat().every(isPem));
@@ -67,8 +76,7 @@ const tlsOptions: Check<TlsOptions> = (value, name) => {
 
 const clientFields = fields(
   {
-    url: (value, name) =>
-      Array.isArray(value) ? listOf(webSocketUrl)(value, name) : [webSocketUrl(value, name)],
+    url: brokerUrls,
     protocol: optional(
       rule<Protocol>(
         "pulsar() from 'millrace/pulsar' or jetstream() from 'millrace/jetstream'",
@@ -81,7 +89,23 @@ const clientFields = fields(
         (value) => typeof value === 'function' || isToken(value),
       ),
     ),
-    tls: optional(tlsOptions),
+    headers: optional(
+      inNode(
+        secret<HeaderSource>(
+          `${HEADERS_RULE}, or a function`,
+          (value) => typeof value === 'function' || areHeaders(value),
+        ),
+      ),
+    ),
+    agent: optional(
+      inNode(
+        secret<object>(
+          'an http.Agent',
+          (value) => typeof Reflect.get(Object(value), 'addRequest') === 'function',
+        ),
+      ),
+    ),
+    tls: optional(inNode(tlsOptions)),
     connectTimeoutMs: optional(milliseconds(1), 10_000),
     keepAliveMs: optional(milliseconds(1), 15_000),
     reconnect: fields(backoffFields),
@@ -96,14 +120,44 @@ const clientFields = fields(
 );
 
 /** @internal */
-export function clientSettings(options: unknown): { protocol: Protocol; transport: ConnectionSettings } {
-  const { url: urls, protocol = native(), reconnect, ...rest } = clientFields(options, 'new Client()');
-  if (urls.length === 0) throw invalidOption('url must hold at least one URL');
-  if (!platform.isBrowser && rest.tls && urls.some((url) => url.protocol === 'ws:')) {
-    throw invalidOption('tls is set, but url starts with ws://, which is not encrypted. Use wss://');
+export interface ClientSettings {
+  readonly transport: ConnectionSettings;
+  readonly protocolName: Protocol['name'];
+  /** The code for a broker's own port is loaded on first use. */
+  readonly loadProtocol: () => Protocol | Promise<Protocol>;
+}
+
+/** @internal */
+export function clientSettings(options: unknown): ClientSettings {
+  const { url: urls, protocol, reconnect, ...rest } = clientFields(options, 'new Client()');
+  const scheme = `${urls[0].protocol}//`;
+  const { server } = schemeOf(urls[0]);
+  if (server && platform.isBrowser) {
+    throw new MillraceError(
+      'UNSUPPORTED',
+      `A browser cannot open ${scheme}. Use the broker's ws:// or wss:// address, with protocol: ${server}()`,
+    );
   }
+  if (server && protocol && protocol.name !== server) {
+    throw invalidOption(
+      `url starts with ${scheme}, but protocol is ${protocol.name}(). Use ${server}(), or leave protocol out`,
+    );
+  }
+  const plain = rest.tls && urls.find((url) => schemeOf(url).encrypted);
+  if (plain) {
+    throw invalidOption(
+      `tls is set, but url starts with ${plain.protocol}//, which is not encrypted. Use ${schemeOf(plain).encrypted ?? ''}`,
+    );
+  }
+  const protocolName = server ?? protocol?.name ?? 'native';
   return {
-    protocol,
-    transport: { ...rest, urls, reconnect: resolveBackoff(reconnect, DEFAULT_RECONNECT, 'reconnect') },
+    protocolName,
+    loadProtocol: () => (server ? loadTcpProtocol(server, protocol) : (protocol ?? native())),
+    transport: {
+      ...rest,
+      urls,
+      reconnect: resolveBackoff(reconnect, DEFAULT_RECONNECT, 'reconnect'),
+      authGraceMs: protocolName === 'native' ? 0 : AUTH_GRACE_MS,
+    },
   };
 }

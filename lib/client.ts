@@ -12,7 +12,7 @@ import { MillraceError } from './support/errors.js';
 import { brokerName } from './support/limits.js';
 import { fields, integer, milliseconds, optional, timeout } from './support/options.js';
 import { deferred, within } from './support/promises.js';
-import type { ConnectionSettings } from './transport/settings.js';
+import { ConnectionPool } from './transport/pool.js';
 
 interface Member {
   close(options: { timeoutMs: number }): Promise<unknown>;
@@ -31,8 +31,8 @@ const producerOptions = fields({
 
 /** Makes consumers and producers for one broker. Each has a connection of its own. */
 export class Client {
-  readonly #protocol: Protocol;
-  readonly #transport: ConnectionSettings;
+  readonly #loadProtocol: () => Protocol | Promise<Protocol>;
+  readonly #transport: ConnectionPool;
   readonly #consumers = new Set<Member>();
   readonly #producers = new Map<Member, Publisher>();
   /** A way to cancel each `subscribe` and `createProducer` under way. */
@@ -41,14 +41,17 @@ export class Client {
 
   /** Checks the options, and does no I/O. */
   constructor(options: ClientOptions) {
-    ({ protocol: this.#protocol, transport: this.#transport } = clientSettings(options));
+    const { loadProtocol, transport } = clientSettings(options);
+    this.#loadProtocol = loadProtocol;
+    this.#transport = new ConnectionPool(transport);
   }
 
   /** Resolves once subscribed, or fails fast with the cause. The consumer then reconnects until it is closed. */
   async subscribe<T = Uint8Array>(options: SubscribeOptions<T>): Promise<Consumer<T>> {
-    const settings = consumerSettings(options, this.#protocol, this.#transport.logger);
+    const protocol = await this.#loadProtocol();
+    const settings = consumerSettings(options, protocol, this.#transport.settings.logger);
     this.#requireOpen(settings.signal);
-    const consumer = new Consumer<T>(settings, this.#protocol, this.#transport);
+    const consumer = new Consumer<T>(settings, protocol, this.#transport);
     this.#consumers.add(consumer);
     void consumer.closed.then(() => this.#consumers.delete(consumer));
     await this.#open(consumer, consumer.open(), settings.signal);
@@ -58,9 +61,10 @@ export class Client {
   /** Resolves once ready to send, or fails fast with the cause. The producer then reconnects until it is closed. */
   async createProducer<T = Uint8Array | string>(options: ProducerOptions<T>): Promise<Producer<T>> {
     const { topic, schema, ...limits } = producerOptions(options, 'createProducer()');
-    const { logger } = this.#transport;
+    const protocol = await this.#loadProtocol();
+    const { logger } = this.#transport.settings;
     this.#requireOpen();
-    const publication = this.#protocol.publication({ topic, retained: false });
+    const publication = protocol.publication({ topic, retained: false });
     const publisher = new Publisher(publication, this.#transport, limits, {
       warning: (error) => logger.warn(`producer on ${topic}: ${error.message}`),
       failed: (error) => logger.error(`producer on ${topic} has closed: ${error.message}`, error),

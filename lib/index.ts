@@ -18,4 +18,4 @@ export { Schema } from './schema/schema.js';
 export type { ValidationResult, Validator } from './schema/validator.js';
 export { type ErrorCode, MillraceError } from './support/errors.js';
 export type { Logger } from './support/logger.js';
-export type { TokenSource } from './transport/token.js';
+export type { HeaderSource, TokenSource } from './transport/credentials.js';

@@ -2,6 +2,8 @@ import { getEventListeners } from 'node:events';
 import { inspect } from 'node:util';
 import { expect } from 'chai';
 import { Client } from '../lib/index.js';
+import { jetstream } from '../lib/protocols/jetstream/index.js';
+import { pulsar } from '../lib/protocols/pulsar/index.js';
 import { embeddedStage } from './support/embedded.js';
 import { failsWith, gate, nextTurn, until } from './support/waiting.js';
 
@@ -13,8 +15,8 @@ describe('a client', () => {
       [url, 'takes an object'],
       [{ url: [] }, 'at least one'],
       [{ url: [url, 'localhost:6690'] }, 'url[1]'],
-      [{ url: 'pulsar+ssl://localhost:6651' }, 'pulsar()'],
-      [{ url: 'nats://localhost:4222' }, 'jetstream()'],
+      [{ url: 'pulsar+ssl://localhost:6651', protocol: jetstream() }, 'pulsar()'],
+      [{ url: 'nats://localhost:4222', protocol: pulsar() }, 'jetstream()'],
       [{ serviceUrl: url }, 'did you mean url?'],
       [{ url, protocol: 'pulsar' }, 'pulsar()'],
       [{ url, token: 'two\r\nlines' }, 'token'],
@@ -45,7 +47,7 @@ describe('a client', () => {
         stage.connect({ url: withUser(proxy.url) }).createProducer({ topic: 't' }),
         'CONNECTION_FAILED',
       ),
-      await failsWith(() => new Client({ url: withUser('nats://localhost') }), 'INVALID_OPTION'),
+      await failsWith(() => new Client({ url: withUser('amqp://localhost') }), 'INVALID_OPTION'),
       await failsWith(() => new Client({ url: proxy.url, token: [secret] }), 'INVALID_OPTION'),
       stage.logger.lines,
     ];

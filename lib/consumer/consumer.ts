@@ -5,7 +5,7 @@ import type { Protocol } from '../seam/protocol.js';
 import { asyncDispose } from '../support/dispose.js';
 import { MillraceError } from '../support/errors.js';
 import { deferred } from '../support/promises.js';
-import type { ConnectionSettings } from '../transport/settings.js';
+import type { ConnectionPool } from '../transport/pool.js';
 import {
   type BatchReceiveOptions,
   callOptions,
@@ -36,7 +36,7 @@ export class Consumer<T = Uint8Array> extends EventEmitter<ConsumerEvents<T>> {
   #state: ConsumerState = 'ready';
 
   /** @internal */
-  constructor(settings: ConsumerSettings, protocol: Protocol, transport: ConnectionSettings) {
+  constructor(settings: ConsumerSettings, protocol: Protocol, transport: ConnectionPool) {
     super();
     const { topics, name } = settings.spec;
     const title = `${name ?? 'a consumer'} on ${topics.join(', ')}`;

@@ -3,16 +3,15 @@
 //   socket -> protocol -> ReceiverQueue -> DrainScheduler -> Intake -> Dispatcher -> listener, or receive()
 //   socket <- protocol <- AckQueue <----------------------------------- Settler <--- ack, nack
 import { DEFAULT_LIMITS, Publisher } from '../producer/publisher.js';
-import type { ConsumerSession, DeliverySink, SeekTarget } from '../seam/consuming.js';
+import type { ConsumerSession, DeliverySink, SeekTarget, Source } from '../seam/consuming.js';
 import type { Protocol } from '../seam/protocol.js';
 import { DrainScheduler } from '../scheduling/drain-scheduler.js';
 import { SerialExecutor } from '../scheduling/serial-executor.js';
 import { WorkerPool } from '../scheduling/worker-pool.js';
 import { MillraceError, wrapError } from '../support/errors.js';
-import { invalidOption } from '../support/options.js';
 import { within } from '../support/promises.js';
 import { Reconnector } from '../transport/reconnector.js';
-import type { ConnectionSettings } from '../transport/settings.js';
+import type { ConnectionPool } from '../transport/pool.js';
 import { AckQueue } from './settle/ack-queue.js';
 import { Arrivals } from './state/arrivals.js';
 import { CrashTrials } from './settle/crash-trials.js';
@@ -64,17 +63,14 @@ export class Pipeline {
   constructor(
     settings: ConsumerSettings,
     protocol: Protocol,
-    transport: ConnectionSettings,
+    transport: ConnectionPool,
     owner: PipelineOwner,
   ) {
     const { spec, listener, deadLetter, logger } = settings;
     const { reporter } = owner;
     const subscription = protocol.subscription(spec);
-    if (spec.window.messages < subscription.creditShares) {
-      throw invalidOption(`receiverQueueSize must be at least the number of topics on this broker`);
-    }
     this.#owner = owner;
-    this.#connectTimeoutMs = transport.connectTimeoutMs;
+    this.#connectTimeoutMs = transport.settings.connectTimeoutMs;
     const executor = new SerialExecutor((error) => reporter.logError('a drain failed', error));
     const scheduler = new DrainScheduler(executor, () => {
       parts.counters.drains++;
@@ -84,17 +80,21 @@ export class Pipeline {
       settings,
       subscription,
       reporter,
-      connection: new Reconnector(transport, (link) => subscription.open(link, this.#sink), {
-        up: (session) => this.#up(session),
-        down: () => this.#down(),
-        warning: (error) => reporter.warn(error),
-        failed: (error) => {
-          this.#forgetLink();
-          owner.failed(error);
+      connection: new Reconnector(
+        transport,
+        async (link) => ((await subscription.sources(link))[0] as Source).open(link, this.#sink),
+        {
+          up: (session) => this.#up(session),
+          down: () => this.#down(),
+          warning: (error) => reporter.warn(error),
+          failed: (error) => {
+            this.#forgetLink();
+            owner.failed(error);
+          },
         },
-      }),
+      ),
       arrivals: new Arrivals(subscription.resends),
-      queue: new ReceiverQueue(spec.window, subscription.creditShares),
+      queue: new ReceiverQueue(spec.window, protocol.name === 'native' ? 1 : spec.topics.length),
       keys: new KeyOrder(),
       inHand: new InFlight(),
       counters: new Counters(),
@@ -211,6 +211,8 @@ export class Pipeline {
       for (const delivery of deliveries) queue.accept(arrivals.enclose(delivery));
       wake();
     },
+    refund: () => undefined,
+    withheld: () => undefined,
     reset: () => {
       this.parts.arrivals.subscriptionMoved();
       this.#dropStale();

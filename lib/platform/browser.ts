@@ -6,6 +6,10 @@ const ADVICE =
   'A browser hides the cause. Check that the broker is running, that this is its WebSocket port, ' +
   "and that it accepts the token and the page's origin";
 
+const CONGESTED_BYTES = 256 * 1024;
+/** A browser does not say when a socket has drained. */
+const DRAIN_POLL_MS = 10;
+
 const encoder = new TextEncoder();
 const decoder = new TextDecoder('utf-8', { ignoreBOM: true });
 
@@ -22,14 +26,23 @@ function openSocket({ url, maxFrameBytes }: SocketRequest, events: SocketEvents)
   socket.onclose = ({ code }) => end(`closed with code ${code}`);
   socket.onmessage = ({ data }: MessageEvent<string | ArrayBuffer>) => {
     const bytes = typeof data === 'string' ? encoder.encode(data) : new Uint8Array(data);
+    events.heard();
     if (bytes.length > maxFrameBytes) end('a frame is too large', true);
     else events.frame(bytes);
   };
   const send = (frame: string | Uint8Array): void => {
     if (socket.readyState === WebSocket.OPEN) socket.send(frame as string | Uint8Array<ArrayBuffer>);
   };
+  const isCongested = (): boolean =>
+    socket.readyState === WebSocket.OPEN && socket.bufferedAmount >= CONGESTED_BYTES;
   return {
     send,
+    isCongested() {
+      if (!isCongested()) return false;
+      const poll = (): void => (isCongested() ? void setTimeout(poll, DRAIN_POLL_MS) : events.drained());
+      poll();
+      return true;
+    },
     sendAll: (frames) => frames.forEach(send),
     close: () => socket.close(1000),
     destroy: () => end('abandoned'),
@@ -51,9 +64,10 @@ export const platform: Platform = {
   cores: () => navigator.hardwareConcurrency,
   workClock: performance.now.bind(performance),
   nextTurn,
+  isolateCalls: (call) => call,
   openSocket,
-  async http({ url, ...init }, _tls, signal) {
-    const response = await fetch(url, { ...init, signal });
+  async http({ url, method, headers, body }, _tls, signal) {
+    const response = await fetch(url, { method, headers, body, signal });
     return { status: response.status, body: await response.text() };
   },
   allocate: (length) => new Uint8Array(length),

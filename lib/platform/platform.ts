@@ -1,6 +1,6 @@
 // All that differs between Node and browsers. `#platform` resolves to node.ts or browser.ts.
 
-/** Certificates for `wss://`. Node only. */
+/** Certificates for TLS. Node only. */
 export interface TlsOptions {
   /** The authorities to trust, as PEM, in place of the system's. */
   ca?: string | Uint8Array | (string | Uint8Array)[];
@@ -13,9 +13,14 @@ export interface TlsOptions {
 }
 
 export interface SocketRequest {
+  /** `ws:` and `wss:` give a WebSocket. In Node, any other scheme gives a TCP stream. */
   readonly url: URL;
   readonly headers?: Record<string, string>;
+  readonly agent?: object;
   readonly tls?: TlsOptions;
+  /** Whether a TCP stream starts with TLS, and the name to verify if that is not the URL's host. */
+  readonly secure?: boolean;
+  readonly servername?: string;
   readonly maxFrameBytes: number;
 }
 
@@ -32,6 +37,10 @@ export interface SocketEnd {
 
 export interface SocketEvents {
   opened(): void;
+  /** Bytes have come, though maybe no whole frame. */
+  heard(): void;
+  /** The socket is no longer congested. */
+  drained(): void;
   /** Text arrives as its UTF-8 bytes. */
   frame(bytes: Uint8Array): void;
   /** Called once, last. */
@@ -42,7 +51,11 @@ export interface PlatformSocket {
   /** A string goes as a text frame, bytes as a binary one. Does nothing unless the socket is open. */
   send(frame: string | Uint8Array): void;
   /** Sends a frame for each, in as few writes as the platform allows. */
-  sendAll(frames: readonly string[]): void;
+  sendAll(frames: readonly (string | Uint8Array)[]): void;
+  /** Whether much that was sent has yet to leave. `drained` then follows. */
+  isCongested(): boolean;
+  /** Missing on a WebSocket. Nothing is sent until `secured` is called. */
+  startTls?(servername: string | undefined, secured: () => void): void;
   /** Starts the closing handshake. */
   close(): void;
   /** Ends the socket without waiting for the peer. */
@@ -54,6 +67,9 @@ export interface HttpRequest {
   readonly url: URL;
   readonly headers?: Record<string, string>;
   readonly body?: string;
+  /** For a server other than the broker, which must not see the client's `headers`. */
+  readonly isForeign?: boolean;
+  readonly agent?: object;
 }
 
 export interface HttpResponse {
@@ -88,6 +104,8 @@ export interface Platform {
   readonly nextTurn: (callback: () => void) => void;
   /** Missing in browsers. `onEnd` says that the thread ended by itself, and why if no promise took the error. */
   readonly startThread?: (request: ThreadRequest, onEnd: (unheard?: Error) => void) => Thread;
+  /** Makes each call start in the async context of this moment, whatever earlier calls did to theirs. */
+  readonly isolateCalls: <A, R>(call: (argument: A) => R) => (argument: A) => R;
   readonly openSocket: (request: SocketRequest, events: SocketEvents) => PlatformSocket;
   readonly http: (
     request: HttpRequest,

@@ -8,7 +8,7 @@ import { Deque } from '../support/deque.js';
 import { MillraceError } from '../support/errors.js';
 import type { Timer } from '../support/promises.js';
 import { Reconnector } from '../transport/reconnector.js';
-import type { ConnectionSettings } from '../transport/settings.js';
+import type { ConnectionPool } from '../transport/pool.js';
 
 export type Content = Pick<Outgoing, 'data' | 'key' | 'properties' | 'eventTime'>;
 
@@ -52,7 +52,7 @@ export class Publisher {
 
   constructor(
     publication: Publication,
-    settings: ConnectionSettings,
+    settings: ConnectionPool,
     limits: PublisherLimits,
     events: PublisherEvents,
   ) {
@@ -63,7 +63,7 @@ export class Publisher {
         this.#connection.drop(new MillraceError('PROTOCOL_ERROR', 'Sending failed', { cause: error })),
       maxBatchSize: 1000,
       lingerMs: 0,
-      logger: settings.logger,
+      logger: settings.settings.logger,
     });
     this.#connection = new Reconnector(settings, (link) => publication.open(link), {
       up: () => {
@@ -86,8 +86,8 @@ export class Publisher {
     return this.#refusal !== undefined;
   }
 
-  open(): Promise<void> {
-    return this.#connection.open();
+  async open(): Promise<void> {
+    await this.#connection.open();
   }
 
   publish({ data, key, properties, eventTime }: Content): Promise<string> {
@@ -98,6 +98,7 @@ export class Publisher {
         key,
         properties,
         eventTime,
+        isPending: true,
         round: this.#round,
         deadline: performance.now() + this.limits.sendTimeoutMs,
         sentOn: undefined,

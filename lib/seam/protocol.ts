@@ -1,10 +1,46 @@
 import type { Subscription, SubscriptionSpec } from './consuming.js';
+import type { Link } from './link.js';
 import type { Publication, PublicationSpec } from './publishing.js';
+
+/** What only some brokers can do. All but the first two are named after their option. */
+export type Feature =
+  | 'tombstones'
+  | 'avro'
+  | 'dedupId'
+  | 'deliverAt'
+  | 'orderingKey'
+  | 'partition'
+  | 'compression'
+  | 'producerName'
+  | 'hashingScheme'
+  | 'chunking'
+  | 'accessMode'
+  | 'encryption'
+  | 'decryption'
+  | 'readCompacted'
+  | 'stickyRanges'
+  | 'priority'
+  | 'topicsPattern'
+  | 'metadata'
+  | 'batching'
+  | 'initialSequenceId'
+  | 'sequenceId'
+  | 'replicateTo';
+
+/** `true` for what the broker can do. The rest is UNSUPPORTED, with the advice given here if there is any. */
+export type Features = Readonly<Partial<Record<Feature, true | string>>>;
 
 /** A broker's language, as `pulsar()` and `jetstream()` give it. Its other members are not public. */
 export interface Protocol {
   /** Which broker this speaks to. */
   readonly name: 'native' | 'pulsar' | 'jetstream';
+  /** @internal */
+  readonly features: Features;
+  /**
+   * The options that it was made with, checked, for the protocol that serves the broker's own port.
+   * @internal
+   */
+  readonly options?: unknown;
   /**
    * Does no I/O. Throws INVALID_OPTION or UNSUPPORTED for what the broker can never do.
    * @internal
@@ -16,8 +52,19 @@ export interface Protocol {
    */
   publication(spec: PublicationSpec): Publication;
   /**
+   * Counts what a durable subscription has not acked, over all partitions. It creates nothing and takes no message.
+   * @internal
+   */
+  backlog?(link: Link, topic: string, subscription: string): Promise<number>;
+  /**
    * Whether a topic stands for many. Missing where none can.
    * @internal
    */
   isWildcard?(topic: string): boolean;
 }
+
+/** Gives the protocol for a broker's own port. `given` is the client's `protocol` option. */
+export type TcpProtocolLoader = (
+  name: 'pulsar' | 'jetstream',
+  given: Protocol | undefined,
+) => Promise<Protocol>;

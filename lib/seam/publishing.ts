@@ -1,19 +1,39 @@
 import type { MillraceError } from '../support/errors.js';
+import type { BrokerProducerOptions, BrokerSendOptions } from './broker-options.js';
+import type { Delivery } from './consuming.js';
 import type { Link } from './link.js';
+import type { SchemaDefinition } from './schemas.js';
 
-export interface PublicationSpec {
+/** An option is set only if the protocol has its feature. */
+export interface PublicationSpec extends Readonly<BrokerProducerOptions> {
   readonly topic: string;
   /** For dead letters: `open` makes sure that messages are kept though nobody has subscribed, or fails. */
   readonly retained: boolean;
+  /** For a broker with a registry. Others ignore it. */
+  readonly schema?: SchemaDefinition;
 }
 
-/** A message on its way to the broker. Its text is well-formed, and otherwise unchecked. */
-export interface Outgoing {
+/** A message's content. Its text is well-formed, and an option is set only if the protocol has its feature. */
+export interface Content extends Readonly<Omit<BrokerSendOptions, 'deliverAt'>> {
+  /** Empty for a tombstone. */
   readonly data: Uint8Array;
   readonly key: string | undefined;
   readonly properties: Readonly<Record<string, string>> | undefined;
-  /** Whole epoch milliseconds. */
+  /** Whole epoch milliseconds, as is `deliverAt`. */
   readonly eventTime: number | undefined;
+  readonly deliverAt?: number;
+  readonly isTombstone?: boolean;
+  /**
+   * The delivery that this is a copy of, for a dead letter or a redrive. It came through the same protocol,
+   * which takes from it whatever the fields above cannot hold.
+   */
+  readonly origin?: Delivery;
+}
+
+/** A message on its way to the broker. It is the same object on every link. */
+export interface Outgoing extends Content {
+  /** False once it has its outcome, as after a timeout. The session still answers it, if it has written it. */
+  readonly isPending: boolean;
   /** The broker has stored it. */
   stored(id: string): void;
   /** It fails alone. Mark the error `permanent` if this message can never be stored, as when it is too large. */
@@ -22,14 +42,27 @@ export interface Outgoing {
 
 export interface ProducerSession {
   /**
-   * Sends in order, in frames of bounded size, and in time answers each message. The core times out those that
-   * get no answer, and gives the next session those that a lost link left unanswered.
+   * Writes in order and at once, in frames of bounded size, and in time answers each message. The core calls this
+   * only while the socket keeps up, so that acks and pings never wait behind a long line of messages. It times
+   * out those that get no answer, and gives the next session those that a lost link left unanswered.
    */
   send(messages: readonly Outgoing[]): void;
 }
 
-/** A protocol's side of one producer. It outlives links. */
+/** How a topic that may have partitions is published to. */
+export interface Partitioning {
+  /** The number of partitions now. With 0, the publication itself is opened. */
+  count(link: Link): Promise<number>;
+  partition(index: number): Publication;
+  /** A whole number of 0 or more. The key's partition is its remainder by the count. */
+  hash(key: string): number;
+}
+
+/** A protocol's side of one topic or partition of a producer. It outlives links. */
 export interface Publication {
+  readonly partitioning?: Partitioning;
+  /** What the broker knows this producer as, once open, and the last sequence id that it has stored. */
+  readonly identity?: { readonly producerName: string; readonly lastSequenceId: number };
   /** Resolves once ready to send. A rejection ends the link. */
   open(link: Link): Promise<ProducerSession>;
 }

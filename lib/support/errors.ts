@@ -7,6 +7,7 @@ export type ErrorCode =
   | 'AUTH_FAILED'
   | 'TOPIC_NOT_FOUND'
   | 'SUBSCRIPTION_BUSY'
+  | 'SCHEMA_REFUSED'
   | 'PROTOCOL_ERROR'
   | 'LIMIT_EXCEEDED'
   | 'DECODE_FAILED'

@@ -1,45 +1,40 @@
 // Keeps one session open until closed.
 // - At most one link exists at a time, and `session` is set only while its link is up.
-// - The first connection tries each URL once and then fails. Later ones go on until a permanent error.
+// - `open` tries each server once and then fails. Later attempts go on until a permanent error.
 // - After `close` or `failed`, no event follows.
 import type { Link } from '../seam/link.js';
 import { jitteredDelay } from '../support/backoff.js';
-import { isPermanent, MillraceError, toMillraceError } from '../support/errors.js';
-import { type Deferred, deferred, type Timer, within } from '../support/promises.js';
-import { type ConnectionSettings, displayUrl } from './settings.js';
-import { SocketLink } from './socket-link.js';
+import { isPermanent, MillraceError } from '../support/errors.js';
+import { type Deferred, deferred, type Timer } from '../support/promises.js';
+import { displayUrl } from './addresses.js';
+import { ManagedLink } from './managed-link.js';
+import { type ConnectionPool, STABLE_AFTER_MS } from './pool.js';
 
 export interface ReconnectorEvents<S> {
-  up(session: S): void;
-  /** An established link was lost, and the connection is being made again. */
-  down(): void;
+  up?(session: S): void;
+  /** An established link was lost, and another is being made. */
+  down?(): void;
   warning(error: MillraceError): void;
   /** No retry can help. */
-  failed(error: MillraceError): void;
+  failed?(error: MillraceError): void;
 }
 
-/** A link that ends sooner counts as a failed attempt, so that a broker that accepts and drops is not hammered. */
-const STABLE_AFTER_MS = 5000;
-
 export class Reconnector<S> {
-  readonly #settings: ConnectionSettings;
+  readonly #pool: ConnectionPool;
   readonly #openSession: (link: Link) => Promise<S>;
   readonly #events: ReconnectorEvents<S>;
-  #link: SocketLink | undefined;
+  #link: ManagedLink | undefined;
   #session: S | undefined;
   #nextSession: Deferred<void> | undefined;
   #upSince = 0;
-  #urlIndex = 0;
   #failures = 0;
+  #refusedSince: number | undefined;
+  #sharedRetryInMs: number | undefined;
   #retryTimer: Timer | undefined;
   #ended: MillraceError | undefined;
 
-  constructor(
-    settings: ConnectionSettings,
-    openSession: (link: Link) => Promise<S>,
-    events: ReconnectorEvents<S>,
-  ) {
-    this.#settings = settings;
+  constructor(pool: ConnectionPool, openSession: (link: Link) => Promise<S>, events: ReconnectorEvents<S>) {
+    this.#pool = pool;
     this.#openSession = openSession;
     this.#events = events;
   }
@@ -48,16 +43,25 @@ export class Reconnector<S> {
     return this.#session;
   }
 
-  /** Makes the first connection. Of several failures, it reports the first that says more than "unreachable". */
-  async open(): Promise<void> {
+  /** Makes the first link. Of several failures, it reports the first that says more than "unreachable". */
+  async open(): Promise<S> {
+    const tried: URL[] = [];
     let reported: MillraceError | undefined;
-    for (let left = this.#settings.urls.length; left > 0; left--) {
-      const error = await this.#attempt();
-      if (!error) return;
-      if (!reported || isUnreachable(reported)) reported = error;
-      if (this.#ended || isPermanent(error)) break;
+    for (let url; (url = this.#pool.servers.untried(tried)); tried.push(url)) {
+      try {
+        return await this.#attempt(url);
+      } catch (thrown) {
+        const error = thrown as MillraceError;
+        if (!reported || isUnreachable(reported)) reported = error;
+        if (this.#ended || isPermanent(error)) break;
+      }
     }
     throw (this.#ended ??= reported as MillraceError);
+  }
+
+  /** In place of `open`, where nobody waits for the first link: its failures are those of any later one. */
+  start(): void {
+    void this.#reconnect();
   }
 
   /** Runs a request on the current session. Rejects if there is none, or when its link ends. */
@@ -76,97 +80,95 @@ export class Reconnector<S> {
     }
   }
 
-  /** Ends the current link as if the network had, so that the next one starts from a clean state. */
+  /** False if the link keeps up with what is written. Otherwise `drained` is called if it catches up. */
+  waitIfCongested(drained: () => void): boolean {
+    return this.#link?.waitIfCongested(drained) ?? false;
+  }
+
+  /** Ends the current link, so that the next one starts from a clean state. Other users of its connection go on. */
   drop(error: MillraceError): void {
     this.#link?.fail(error);
   }
 
   /** Gives an established link `graceMs` for its closing handshake. Never rejects. */
   async close(graceMs = 0): Promise<void> {
-    const link = this.#link;
     const wasUp = this.#session !== undefined;
-    const ended = this.#end(new MillraceError('CLOSED', 'The connection was closed'));
-    if (link && wasUp && graceMs > 0) await within(graceMs, link.closeSockets(), () => undefined);
-    link?.fail(ended);
+    this.#end(new MillraceError('CLOSED', 'The connection was closed'));
+    await this.#link?.close(wasUp ? graceMs : 0);
   }
 
-  /** Resolves with the error, if the attempt failed. */
-  async #attempt(): Promise<MillraceError | undefined> {
-    if (this.#ended) return this.#ended;
-    const { urls, connectTimeoutMs, logger } = this.#settings;
-    const url = urls[this.#urlIndex % urls.length] as URL;
-    const link = (this.#link = new SocketLink(url, this.#settings, {
+  async #attempt(url: URL): Promise<S> {
+    if (this.#ended) throw this.#ended;
+    const link = (this.#link = new ManagedLink(url, this.#pool, {
       warning: (error) => this.#events.warning(error),
-      ended: (error) => this.#lost(error),
+      ended: (error, retryInMs) => {
+        this.#sharedRetryInMs = retryInMs;
+        if (!this.#ended) this.#pool.failedAt(url);
+        if (this.#session !== undefined) this.#lost(error);
+      },
     }));
-    const cancelDeadline = link.after(connectTimeoutMs, () => {
-      link.fail(
-        new MillraceError(
-          'TIMEOUT',
-          `Not connected to ${displayUrl(url)} within connectTimeoutMs (${connectTimeoutMs})`,
-        ),
-      );
-    });
-    let session: S;
-    try {
-      await link.renewToken();
-      session = await link.guard(this.#openSession(link));
-      if (link.failure) throw link.failure;
-    } catch (error) {
-      link.fail(toMillraceError(error, 'CONNECTION_FAILED', `Could not connect to ${displayUrl(url)}`));
-      this.#urlIndex++;
-      return link.failure;
-    }
-    cancelDeadline();
-    logger.debug(`connected to ${displayUrl(url)}`);
+    const session = await link.establish(() => this.#openSession(link));
+    if (link.failure) throw link.failure;
+    this.#pool.settings.logger.debug(`connected to ${displayUrl(url)}`);
     this.#session = session;
     this.#upSince = performance.now();
-    this.#events.up(session);
+    this.#refusedSince = undefined;
+    this.#events.up?.(session);
     this.#wakeWaiters();
-    return undefined;
+    return session;
   }
 
   #lost(error: MillraceError): void {
-    if (this.#session === undefined) return;
     this.#session = undefined;
-    this.#urlIndex++;
     if (performance.now() - this.#upSince >= STABLE_AFTER_MS) this.#failures = 0;
     if (isPermanent(error)) {
       this.#fail(error);
       return;
     }
     this.#retryLater();
-    this.#events.down();
+    this.#events.down?.();
     this.#events.warning(error);
   }
 
   #retryLater(): void {
-    const delayMs = jitteredDelay(this.#settings.reconnect, ++this.#failures);
+    const delayMs = this.#sharedRetryInMs ?? jitteredDelay(this.#pool.settings.reconnect, ++this.#failures);
     this.#retryTimer = setTimeout(() => void this.#reconnect(), delayMs);
   }
 
   async #reconnect(): Promise<void> {
-    const error = await this.#attempt();
-    if (!error || this.#ended) return;
-    const sameCredentialsNextTime = typeof this.#settings.token !== 'function';
-    if (isPermanent(error) || (error.code === 'AUTH_FAILED' && sameCredentialsNextTime)) {
-      this.#fail(error);
-      return;
+    try {
+      await this.#attempt(this.#pool.servers.current);
+    } catch (thrown) {
+      const error = thrown as MillraceError;
+      if (this.#ended) return;
+      if (error.code !== 'AUTH_FAILED') this.#refusedSince = undefined;
+      if (isPermanent(error) || (error.code === 'AUTH_FAILED' && this.#isRefusalFinal())) {
+        this.#fail(error);
+        return;
+      }
+      this.#retryLater();
+      this.#events.warning(error);
     }
-    this.#retryLater();
-    this.#events.warning(error);
+  }
+
+  /** A broker also refuses good credentials while the service that checks them is away. */
+  #isRefusalFinal(): boolean {
+    const { token, headers, authGraceMs } = this.#pool.settings;
+    if (typeof token === 'function' || typeof headers === 'function') return false;
+    const now = performance.now();
+    return now - (this.#refusedSince ??= now) >= authGraceMs;
   }
 
   #fail(error: MillraceError): void {
     this.#end(error);
-    this.#events.failed(error);
+    this.#events.failed?.(error);
   }
 
-  #end(error: MillraceError): MillraceError {
+  #end(error: MillraceError): void {
+    this.#ended ??= error;
     this.#session = undefined;
     clearTimeout(this.#retryTimer);
     this.#wakeWaiters();
-    return (this.#ended ??= error);
   }
 
   #wakeWaiters(): void {

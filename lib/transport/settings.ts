@@ -1,20 +1,19 @@
 import type { TlsOptions } from '#platform';
 import type { Backoff } from '../support/backoff.js';
 import type { Logger } from '../support/logger.js';
-import type { TokenSource } from './token.js';
+import type { HeaderSource, TokenSource } from './credentials.js';
 
 /** The client's options that concern connections, checked and with defaults filled in. */
 export interface ConnectionSettings {
-  readonly urls: readonly URL[];
+  readonly urls: readonly [URL, ...URL[]];
   readonly token: TokenSource | undefined;
+  readonly headers: HeaderSource | undefined;
+  readonly agent: object | undefined;
   readonly tls: TlsOptions | undefined;
   readonly connectTimeoutMs: number;
   readonly keepAliveMs: number;
   readonly reconnect: Backoff;
+  /** For how long fixed credentials that once worked are tried again after a refusal. */
+  readonly authGraceMs: number;
   readonly logger: Logger;
-}
-
-/** A URL without its user, password and query, any of which may be a credential. */
-export function displayUrl({ protocol, host, pathname }: URL): string {
-  return `${protocol}//${host}${pathname === '/' ? '' : pathname}`;
 }

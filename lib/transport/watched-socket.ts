@@ -4,7 +4,7 @@ import { PROTOCOL_ADVICE } from '../support/wrong-protocol.js';
 import { MillraceError, toMillraceError } from '../support/errors.js';
 import { KeepAlive } from '../support/keep-alive.js';
 import { deferred } from '../support/promises.js';
-import { displayUrl } from './settings.js';
+import { displayUrl } from './addresses.js';
 
 export interface SocketOwner {
   readonly keepAliveMs: number;
@@ -18,11 +18,15 @@ export class WatchedSocket implements Socket {
   readonly #ended = deferred();
   readonly #socket: PlatformSocket;
   readonly #address: string;
+  readonly #isWebSocket: boolean;
+  readonly #awaitingDrain = new Set<() => void>();
+  #isSecuring = false;
   #keepAlive: KeepAlive | undefined;
   #dismissed = false;
 
   constructor(request: SocketRequest, handler: SocketHandler, owner: SocketOwner) {
     this.#address = displayUrl(request.url);
+    this.#isWebSocket = request.url.protocol.startsWith('ws');
     this.#socket = platform.openSocket(request, {
       opened: () => {
         if (this.#dismissed) return;
@@ -33,9 +37,15 @@ export class WatchedSocket implements Socket {
         );
         this.#opened.resolve();
       },
+      heard: () => this.#keepAlive?.heard(),
+      drained: () => {
+        if (this.#awaitingDrain.size === 0) return;
+        const waiters = [...this.#awaitingDrain];
+        this.#awaitingDrain.clear();
+        for (const drained of waiters) drained();
+      },
       frame: (bytes) => {
         if (this.#dismissed) return;
-        this.#keepAlive?.heard();
         try {
           handler.frame(bytes);
         } catch (error) {
@@ -46,8 +56,10 @@ export class WatchedSocket implements Socket {
         this.#keepAlive?.stop();
         owner.forget(this);
         this.#ended.resolve();
-        if (!this.#dismissed)
-          owner.fail((end.status ? handler.refused?.(end.status) : undefined) ?? this.#explain(end));
+        if (this.#dismissed) return;
+        const explained = end.status ? handler.refused?.(end.status) : undefined;
+        const isUnexplained = this.#isOpen && !end.malformed && (platform.isBrowser || !end.advice);
+        owner.fail(explained ?? (isUnexplained ? handler.closed?.() : undefined) ?? this.#explain(end));
       },
     });
   }
@@ -60,8 +72,24 @@ export class WatchedSocket implements Socket {
     this.#socket.send(frame);
   }
 
-  sendAll(frames: readonly string[]): void {
+  sendAll(frames: readonly (string | Uint8Array)[]): void {
     this.#socket.sendAll(frames);
+  }
+
+  startTls(servername?: string): Promise<void> {
+    this.#isSecuring = true;
+    return new Promise((resolve) =>
+      this.#socket.startTls?.(servername, () => {
+        this.#isSecuring = false;
+        resolve();
+      }),
+    );
+  }
+
+  waitIfCongested(drained: () => void): boolean {
+    if (!this.#socket.isCongested()) return false;
+    this.#awaitingDrain.add(drained);
+    return true;
   }
 
   close(): Promise<void> {
@@ -75,17 +103,24 @@ export class WatchedSocket implements Socket {
     this.#socket.destroy();
   }
 
+  get #isOpen(): boolean {
+    return this.#keepAlive !== undefined && !this.#isSecuring;
+  }
+
   #dismiss(): void {
     this.#dismissed = true;
     this.#keepAlive?.stop();
   }
 
   #explain({ status, malformed, reason, advice, cause }: SocketEnd): MillraceError {
-    const wasOpen = this.#keepAlive !== undefined;
+    const wasOpen = this.#isOpen;
     const text = `${wasOpen ? 'Lost the connection' : 'Could not connect'} to ${this.#address} (${reason})`;
     if (malformed) return new MillraceError('PROTOCOL_ERROR', text, { cause });
-    if (wasOpen) return new MillraceError('CONNECTION_FAILED', text, { cause });
-    // A browser hides the status, so its build ends here.
+    if (wasOpen) {
+      const hint = advice && !platform.isBrowser ? `. ${advice}` : '';
+      return new MillraceError('CONNECTION_FAILED', text + hint, { cause });
+    }
+    // A browser hides the status.
     if (platform.isBrowser) return new MillraceError('CONNECTION_FAILED', `${text}. ${advice ?? ''}`);
     if (status === 401 || status === 403) {
       return new MillraceError(
@@ -96,7 +131,7 @@ export class WatchedSocket implements Socket {
     const guess =
       status && status < 500
         ? `Check the URL. If the server is ${PROTOCOL_ADVICE.pulsar}`
-        : 'Check that the broker is running, and that this is its WebSocket port';
+        : `Check that the broker is running, and that this is its ${this.#isWebSocket ? 'WebSocket' : 'client'} port`;
     return new MillraceError('CONNECTION_FAILED', `${text}. ${advice ?? guess}`, { cause });
   }
 }

@@ -194,6 +194,7 @@ export async function startPulsar({ port = 0, auth = false, tls, settings } = {}
   await launch();
   return {
     url,
+    binaryUrl: `pulsar://127.0.0.1:${brokerServicePort}`,
     secureUrl: tls && `wss://127.0.0.1:${webServicePortTls}`,
     logFile,
     token,

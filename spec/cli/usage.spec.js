@@ -73,8 +73,8 @@ describe('the command line', () => {
     ['consume t --protocol nats', '--protocol must be one of native, pulsar, jetstream'],
     ['consume t --create-stream', '--create-stream needs --protocol jetstream'],
     ['consume t --url localhost:6690', '--url must be a ws:// or wss:// URL'],
-    ['consume t --url nats://localhost', 'NATS: use --protocol jetstream'],
-    ['consume t --url pulsar://localhost', 'Pulsar: use --protocol pulsar'],
+    ['consume t --url nats://localhost --protocol pulsar', 'jetstream'],
+    ['consume t --url pulsar://localhost --protocol jetstream', 'pulsar'],
     [
       'consume t --protocol jetstream --creds no-such-file',
       '--creds must name a file that can be read (ENOENT)',

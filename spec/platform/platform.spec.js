@@ -33,6 +33,8 @@ function dial(platform, { host }) {
   const socket = platform.openSocket(
     { url: new URL(`ws://${host}`), maxFrameBytes: 100 },
     {
+      heard() {},
+      drained() {},
       opened: () => (seen.opened = true),
       frame: (bytes) => seen.frames.push([...bytes]),
       ended: (end) => seen.ends.push(end),

@@ -37,6 +37,7 @@ export function jetstream(options?: JetStreamOptions): Protocol {
   const settings = checkOptions(options, 'jetstream()');
   return {
     name: 'jetstream',
+    features: {},
     isWildcard: (topic) => /[*>]/.test(topic),
     subscription: (spec) => subscription(spec, settings),
     publication: (spec) => publication(spec, settings),

@@ -27,6 +27,7 @@ export function publication({ topic, retained }: PublicationSpec, settings: Sett
   checkSubject(topic, retained ? 'deadLetter.topic' : 'topic', false);
   return {
     async open(link: Link) {
+      await link.renewToken();
       const socket = await NatsSocket.open(link, settings.auth);
       // Dead letters get a stream of their own: the one that is named is for the topic they come from.
       const { config } = await streamOf(

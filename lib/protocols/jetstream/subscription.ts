@@ -1,4 +1,4 @@
-import type { Subscription, SubscriptionSpec } from '../../seam/consuming.js';
+import type { Source, Subscription, SubscriptionSpec } from '../../seam/consuming.js';
 import { MillraceError } from '../../support/errors.js';
 import { invalidOption, show } from '../../support/options.js';
 import { CursorFeed } from './cursor.js';
@@ -37,11 +37,10 @@ export function subscription(spec: SubscriptionSpec, settings: Settings): Subscr
     );
   }
 
-  return {
-    resends: durable ? 'after-lease' : 'never',
-    takesNacks: durable,
-    creditShares: settings.stream ? 1 : topics.length,
+  const source: Source<StreamDelivery> = {
+    name: 'streams',
     async open(link, sink) {
+      await link.renewToken();
       const socket = await NatsSocket.open(link, settings.auth, spec.consumerName);
       if (!durable) {
         return new CursorSession(
@@ -65,6 +64,12 @@ export function subscription(spec: SubscriptionSpec, settings: Settings): Subscr
       }
       return new DurableSession(socket, feeds, spec, sink);
     },
+  };
+  return {
+    resends: durable ? 'after-lease' : 'never',
+    takesNacks: durable,
+    grows: false,
+    sources: () => Promise.resolve([source]),
   };
 }
 

@@ -6,6 +6,7 @@ import { NativeSubscription } from './subscription.js';
 export function native(): Protocol {
   return {
     name: 'native',
+    features: {},
     subscription: (spec) => new NativeSubscription(spec),
     publication: (spec) => ({ open: (link) => openProducer(link, spec) }),
   };

@@ -12,6 +12,7 @@ export async function openProducer(
   link: Link,
   { topic, retained }: PublicationSpec,
 ): Promise<ProducerSession> {
+  await link.renewToken();
   const channel = new Channel(link);
   const broker = await channel.handshake();
   await channel.request('produce', [encodeText(topic), retained]);

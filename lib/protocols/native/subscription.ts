@@ -9,7 +9,8 @@ import { asCount } from './frames/fields.js';
 export class NativeSubscription implements Subscription<NativeDelivery> {
   readonly resends: 'on-reconnect' | 'never';
   readonly takesNacks: boolean;
-  readonly creditShares = 1;
+  readonly grows = false;
+  readonly name = 'topics';
   readonly #spec: SubscriptionSpec;
   /** The same on every link, so that the broker drops this consumer's dead connection for its new one. */
   readonly #consumerId = crypto.getRandomValues(new Uint32Array(4)).join('-');
@@ -21,8 +22,13 @@ export class NativeSubscription implements Subscription<NativeDelivery> {
     this.takesNacks = spec.durable;
   }
 
+  sources(): Promise<this[]> {
+    return Promise.resolve([this]);
+  }
+
   async open(link: Link, sink: DeliverySink<NativeDelivery>): Promise<ConsumerSession<NativeDelivery>> {
     const { topics, name, durable, type } = this.#spec;
+    await link.renewToken();
     const channel = new Channel(link);
     const { brokerId } = await channel.handshake();
     const names = [topics.map(encodeText), durable ? encodeText(name) : null];

@@ -33,6 +33,7 @@ export function pulsar(options?: PulsarOptions): Protocol {
   const { adminUrl, maxFrameBytes } = checkOptions(options, 'pulsar()');
   return {
     name: 'pulsar',
+    features: {},
     subscription: (spec) => pulsarSubscription(spec, adminUrl),
     publication: (spec) => pulsarPublication(spec, adminUrl, maxFrameBytes),
   };

@@ -55,6 +55,8 @@ export class ScriptedLink {
     };
   }
 
+  async renewToken() {}
+
   dial(handler) {
     this.#handler = handler;
     queueMicrotask(() => this.say(`INFO ${JSON.stringify(this.info)}\r\n`));
@@ -196,7 +198,7 @@ export async function openSession({ spec: fields, options, ...script } = {}) {
     active: sinon.spy(),
   };
   const reopen = async (link = new ScriptedLink(script)) => {
-    const session = await subscription.open(link, sink);
+    const session = await (await subscription.sources(link))[0].open(link, sink);
     session.grant(spec.window.messages, spec.window.bytes);
     return { link, session, sink, received, reopen };
   };

@@ -37,6 +37,7 @@ function openSession(state, send) {
 /** A link whose one wire is made by `connect`, which gets the way to the client and gives the way from it. */
 const linkTo = (connect) => ({
   keepAliveMs: 1000,
+  renewToken: async () => undefined,
   dial: (handler) => ({ send: connect((bytes) => handler.frame(Buffer.from(bytes))) }),
 });
 const linkToBroker = (state) =>

@@ -91,7 +91,7 @@ export async function openSession(spec, link = fakeLink(), subscription = subscr
     deliver: (batch) => void sink.deliveries.push(...batch),
     reset: () => void sink.resets++,
   };
-  const session = await subscription.open(link, sink);
+  const session = await (await subscription.sources(link))[0].open(link, sink);
   session.grant(spec?.window?.messages ?? 100, spec?.window?.bytes ?? 1_000_000);
   const [wire] = link.wires;
   const deliver = (fields, on = wire) => {

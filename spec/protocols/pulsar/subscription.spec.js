@@ -85,7 +85,7 @@ describe('Subscribing on Pulsar', () => {
       await failsWith(() => subscriptionOf({ topics: [twin, 'orders'] }), 'INVALID_OPTION', 'overlaps');
       await failsWith(() => subscriptionOf({ deadLetterTopic: twin }), 'INVALID_OPTION', 'deadLetter.topic');
     }
-    expect(subscriptionOf({ topics: ['a-partition-0', 'a-partition-1'] }).creditShares).to.equal(2);
+    expect(subscriptionOf({ topics: ['a-partition-0', 'a-partition-1'] }).resends).to.equal('on-reconnect');
   });
 
   it('leaves nacks to the client where one would bring back everything', () => {

@@ -22,11 +22,11 @@ async function bothFailWith(url, code, text) {
 }
 
 describe('pulsar() with the wrong server', () => {
-  it('says which URL to use in place of pulsar://', async () => {
+  it('says which protocol a nats:// URL needs', async () => {
     await failsWith(
-      () => openClient({ url: 'pulsar://127.0.0.1:6650', protocol: pulsar() }),
+      () => openClient({ url: 'nats://127.0.0.1:4222', protocol: pulsar() }),
       'INVALID_OPTION',
-      'ws://',
+      'jetstream()',
     );
   });
 

@@ -17,6 +17,7 @@ export function pulsarPublication(
   const topic = parseTopic(spec.topic);
   return {
     async open(link) {
+      await link.renewToken();
       const admin = new Admin(link, adminUrl);
       if (spec.retained) await retain(link, topic, admin);
       const session = new PulsarProducerSession(link, topic, admin, maxFrameBytes);

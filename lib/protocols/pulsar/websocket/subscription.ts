@@ -1,5 +1,5 @@
 // Checks a subscription against what Pulsar can do, and opens its sessions.
-import type { Subscription, SubscriptionSpec } from '../../../seam/consuming.js';
+import type { Source, Subscription, SubscriptionSpec } from '../../../seam/consuming.js';
 import { MillraceError } from '../../../support/errors.js';
 import { invalidOption, show } from '../../../support/options.js';
 import { Admin } from '../admin.js';
@@ -38,16 +38,13 @@ export function pulsarSubscription(
     return true;
   }
 
-  return {
-    resends: spec.durable ? 'on-reconnect' : 'never',
-    // On Exclusive and Failover, one nack would bring back every unacked message.
-    takesNacks: spec.durable && isShared(spec.type),
-    creditShares: topics.length,
-
+  const source: Source<Delivered> = {
+    name: 'topics',
     async open(link, sink) {
+      await link.renewToken();
       const admin = new Admin(link, adminUrl);
       const hasLostItsPlace = hasOpened && !spec.durable;
-      const position = hasLostItsPlace ? 'Latest' : spec.initialPosition;
+      const position = hasLostItsPlace ? 'Latest' : (spec.initialPosition as 'Earliest' | 'Latest');
       const isInDoubt =
         position === 'Earliest' && !hasOpened && admin.isConfigured && !(await secureEarliest(admin));
       const session = new PulsarConsumerSession(link, sink, admin, {
@@ -65,6 +62,13 @@ export function pulsarSubscription(
       if (hasLostItsPlace) link.warn(new MillraceError('CONNECTION_FAILED', RESUMED_AT_LATEST));
       return session;
     },
+  };
+  return {
+    resends: spec.durable ? 'on-reconnect' : 'never',
+    // On Exclusive and Failover, one nack would bring back every unacked message.
+    takesNacks: spec.durable && isShared(spec.type),
+    grows: false,
+    sources: () => Promise.resolve([source]),
   };
 }
 

@@ -1,0 +1,43 @@
+import { Buffer } from 'node:buffer';
+import { type Agent, request as httpRequest } from 'node:http';
+import { request as httpsRequest } from 'node:https';
+import type { SecureContextOptions } from 'node:tls';
+import type { HttpRequest, HttpResponse, TlsOptions } from './platform.js';
+
+const MAX_HTTP_BODY_BYTES = 16 * 1024 * 1024;
+
+export function http(
+  { method, url, headers, body, agent }: HttpRequest,
+  tls: TlsOptions | undefined,
+  signal: AbortSignal,
+): Promise<HttpResponse> {
+  return new Promise((resolve, reject) => {
+    const send = url.protocol === 'https:' ? httpsRequest : httpRequest;
+    // Not the global agent, whose pooled sockets would outlive the client.
+    const options = {
+      ...(tls as SecureContextOptions),
+      method,
+      headers,
+      signal,
+      agent: (agent as Agent | undefined) ?? false,
+    };
+    const request = send(url, options, (response) => {
+      const chunks: Buffer[] = [];
+      let length = 0;
+      response.on('data', (chunk: Buffer) => {
+        length += chunk.length;
+        if (length > MAX_HTTP_BODY_BYTES) request.destroy(new Error('the response is too large'));
+        else chunks.push(chunk);
+      });
+      response.on('error', reject);
+      response.on('end', () => {
+        const {
+          statusCode: status = 0,
+          headers: { location },
+        } = response;
+        resolve({ status, location, body: Buffer.concat(chunks).toString() });
+      });
+    });
+    request.on('error', reject).end(body);
+  });
+}

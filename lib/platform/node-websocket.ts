@@ -1,0 +1,71 @@
+import type { Buffer } from 'node:buffer';
+import type { Agent } from 'node:http';
+import type { Socket as TcpSocket } from 'node:net';
+import type { SecureContextOptions } from 'node:tls';
+import { WebSocket } from 'ws';
+import { encodeFrames } from './node-frames.js';
+import { ReadPacer } from './node-read-pacer.js';
+import { describeFault, isCongested } from './node-streams.js';
+import type { PlatformSocket, SocketEnd, SocketEvents, SocketRequest } from './platform.js';
+
+export function openWebSocket(
+  { url, headers, agent, tls, maxFrameBytes }: SocketRequest,
+  events: SocketEvents,
+  now: () => number,
+): PlatformSocket {
+  const socket = new WebSocket(url, {
+    ...(tls as SecureContextOptions),
+    // With any room to buffer, a paused socket would go on reading.
+    ...{ highWaterMark: 1 },
+    headers,
+    agent: agent as Agent | undefined,
+    maxPayload: maxFrameBytes,
+    perMessageDeflate: false,
+  });
+  const pacer = new ReadPacer(socket, now);
+  /** Missing on a runtime that puts its own WebSocket in the place of `ws`, as Bun does. */
+  let tcp: TcpSocket | undefined;
+  let end: SocketEnd | undefined;
+
+  socket.on('upgrade', (response) => (tcp = response.socket));
+  socket.on('unexpected-response', (_request, { statusCode }) => {
+    end ??= { status: statusCode, reason: `HTTP status ${statusCode ?? 0}` };
+    socket.terminate();
+  });
+  socket.on('open', () => {
+    tcp?.on('data', (chunk: Buffer) => {
+      // TLS hands over a record at a time, however many one read brought, so its chunks say nothing of wake-ups.
+      if (url.protocol === 'ws:') pacer.read(chunk.length);
+      events.heard();
+    });
+    tcp?.on('drain', () => events.drained());
+    events.opened();
+  });
+  socket.on('message', (data) => {
+    if (!tcp) events.heard();
+    events.frame(data as Buffer);
+  });
+  socket.on('error', (error: NodeJS.ErrnoException) => {
+    const { code = '' } = error;
+    // NATS closes a stale connection with an illegal code; that is a lost connection like any other.
+    const malformed = code.startsWith('WS_ERR_') && code !== 'WS_ERR_INVALID_CLOSE_CODE';
+    end ??= { ...describeFault(error), malformed };
+    socket.terminate();
+  });
+  socket.on('close', (code) => events.ended(end ?? { reason: `closed with code ${code}` }));
+
+  // Without compression `ws` queues nothing, so its own frames keep their order among those written here.
+  const sendAll = (payloads: readonly (string | Uint8Array)[]): void => {
+    if (socket.readyState !== WebSocket.OPEN) return;
+    pacer.sent();
+    if (tcp) tcp.write(encodeFrames(payloads));
+    else for (const payload of payloads) socket.send(payload);
+  };
+  return {
+    send: (payload) => sendAll([payload]),
+    sendAll,
+    isCongested: () => tcp !== undefined && isCongested(tcp),
+    close: () => socket.close(1000),
+    destroy: () => socket.terminate(),
+  };
+}

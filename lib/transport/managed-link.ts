@@ -1,0 +1,235 @@
+import { type HttpRequest, type HttpResponse, platform } from '#platform';
+import type { DialTarget, Link, Shared, Socket, SocketHandler } from '../seam/link.js';
+import { startDeadline } from '../support/deadline.js';
+import { isPermanent, MillraceError, permanent, toMillraceError } from '../support/errors.js';
+import { MAX_FRAME_BYTES } from '../support/limits.js';
+import { within } from '../support/promises.js';
+import { displayUrl } from './addresses.js';
+import { fetchHeaders, fetchToken } from './credentials.js';
+import type { Servers } from './servers.js';
+import type { ConnectionSettings } from './settings.js';
+import { type SocketOwner, WatchedSocket } from './watched-socket.js';
+
+export interface LinkEvents {
+  warning(error: MillraceError): void;
+  /** `retryInMs` is given when a shared connection failed, and is the same for all its users. */
+  ended(error: MillraceError, retryInMs: number | undefined): void;
+}
+
+export interface PooledConnection {
+  readonly link: ManagedLink;
+  readonly ready: Promise<unknown>;
+  /** The last user to leave closes the connection, which gets `graceMs` for that. Never rejects. */
+  leave(user: ManagedLink, graceMs: number): Promise<void>;
+}
+
+export interface LinkPool {
+  readonly settings: ConnectionSettings;
+  readonly servers: Servers;
+  join(user: ManagedLink, key: string, open: (link: Link) => Promise<unknown>): PooledConnection;
+}
+
+/** For a connection that was only borrowed, and whose end nobody waits for. */
+const RELEASE_GRACE_MS = 100;
+
+/**
+ * One attempt and all that it owns: sockets, uses of shared connections, timers and promises waited for.
+ * It ends once, and nothing of it is left afterwards.
+ */
+export class ManagedLink implements Link, SocketOwner {
+  readonly url: URL;
+  readonly hasTlsOptions: boolean;
+  readonly keepAliveMs: number;
+  readonly timeoutMs: number;
+  readonly #pool: LinkPool;
+  readonly #events: LinkEvents;
+  readonly #sockets = new Set<WatchedSocket>();
+  /** With the number of uses of each. */
+  readonly #shared = new Map<PooledConnection, number>();
+  readonly #cleanups = new Set<(error: MillraceError) => void>();
+  #cancelConnectTimeout: (() => void) | undefined;
+  #token: string | undefined;
+  #headers: Readonly<Record<string, string>> | undefined;
+  #failure: MillraceError | undefined;
+
+  constructor(url: URL, pool: LinkPool, events: LinkEvents) {
+    this.url = url;
+    this.hasTlsOptions = pool.settings.tls !== undefined;
+    this.keepAliveMs = pool.settings.keepAliveMs;
+    this.timeoutMs = pool.settings.connectTimeoutMs;
+    this.#pool = pool;
+    this.#events = events;
+  }
+
+  get token(): string | undefined {
+    return this.#token;
+  }
+
+  /** Why the link ended, once it has. */
+  get failure(): MillraceError | undefined {
+    return this.#failure;
+  }
+
+  /** Gives `open` the time for one attempt. If this rejects, the link has ended with that error. */
+  async establish<T>(open: () => Promise<T>): Promise<T> {
+    const address = displayUrl(this.url);
+    this.#cancelConnectTimeout = this.deadline(this.timeoutMs, () => {
+      throw new MillraceError(
+        'TIMEOUT',
+        `Not connected to ${address} within connectTimeoutMs (${this.timeoutMs})`,
+      );
+    });
+    try {
+      const opened = await this.guard(open());
+      this.waiveConnectTimeout();
+      if (!this.#failure) return opened;
+    } catch (error) {
+      this.fail(toMillraceError(error, 'CONNECTION_FAILED', `Could not connect to ${address}`));
+    }
+    throw this.#failure as MillraceError;
+  }
+
+  waiveConnectTimeout(): void {
+    this.#cancelConnectTimeout?.();
+  }
+
+  async renewToken(): Promise<void> {
+    const { token, headers } = this.#pool.settings;
+    [this.#token, this.#headers] = await this.guard(Promise.all([fetchToken(token), fetchHeaders(headers)]));
+  }
+
+  dial(handler: SocketHandler, { url = this.url, headers, secure, servername }: DialTarget = {}): Socket {
+    if (this.#failure) throw this.#failure;
+    const { tls, agent } = this.#pool.settings;
+    const request = { url, tls, agent, secure, servername, maxFrameBytes: MAX_FRAME_BYTES };
+    const socket = new WatchedSocket(
+      { ...request, headers: { ...this.#headers, ...headers } },
+      handler,
+      this,
+    );
+    this.#sockets.add(socket);
+    return socket;
+  }
+
+  forget(socket: WatchedSocket): void {
+    this.#sockets.delete(socket);
+  }
+
+  async share<C>(key: string, open: (link: Link) => Promise<C>): Promise<Shared<C>> {
+    if (this.#failure) throw this.#failure;
+    const pooled = this.#pool.join(this, key, open);
+    this.#shared.set(pooled, (this.#shared.get(pooled) ?? 0) + 1);
+    let isInUse = true;
+    const release = (): void => {
+      const uses = this.#shared.get(pooled);
+      if (!isInUse || uses === undefined) return;
+      isInUse = false;
+      if (uses > 1) this.#shared.set(pooled, uses - 1);
+      else if (this.#shared.delete(pooled)) void pooled.leave(this, RELEASE_GRACE_MS);
+    };
+    return { connection: (await this.guard(pooled.ready)) as C, release };
+  }
+
+  discovered(urls: readonly URL[]): void {
+    this.#pool.servers.discovered(urls);
+  }
+
+  /** False if its sockets keep up with what is written. Otherwise `drained` is called when they have caught up. */
+  waitIfCongested(drained: () => void): boolean {
+    for (const socket of this.#sockets) if (socket.waitIfCongested(drained)) return true;
+    for (const { link } of this.#shared.keys()) if (link.waitIfCongested(drained)) return true;
+    return false;
+  }
+
+  http(request: HttpRequest, signal: AbortSignal): Promise<HttpResponse> {
+    const { tls, agent } = this.#pool.settings;
+    const headers = request.isForeign ? request.headers : { ...this.#headers, ...request.headers };
+    return this.guard(platform.http({ ...request, headers, agent }, tls, signal));
+  }
+
+  after(delayMs: number, callback: () => void): () => void {
+    return this.#schedule(callback, (fire) => {
+      const timer = setTimeout(fire, delayMs);
+      return () => clearTimeout(timer);
+    });
+  }
+
+  deadline(delayMs: number, callback: () => void): () => void {
+    return this.#schedule(callback, (fire) => startDeadline(delayMs, fire));
+  }
+
+  onEnd(cleanup: (error: MillraceError) => void): () => void {
+    if (this.#failure) cleanup(this.#failure);
+    else this.#cleanups.add(cleanup);
+    return () => void this.#cleanups.delete(cleanup);
+  }
+
+  /** Settles as `work` does, or rejects when the link ends. */
+  guard<T>(work: Promise<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      const forget = this.onEnd(reject);
+      void work
+        .then(resolve, (error: unknown) =>
+          reject(this.#redact(toMillraceError(error, 'CONNECTION_FAILED', 'A request to the broker failed'))),
+        )
+        .then(forget);
+    });
+  }
+
+  warn(error: MillraceError): void {
+    if (!this.#failure) this.#events.warning(this.#redact(error));
+  }
+
+  fail(error: MillraceError, retryInMs?: number): void {
+    if (!this.#failure) void this.#end(error, 0, retryInMs);
+  }
+
+  /** Ends the link, and gives the sockets that end with it `graceMs` for their closing handshakes. Never rejects. */
+  async close(graceMs: number): Promise<void> {
+    const deadline = performance.now() + graceMs;
+    if (graceMs > 0 && this.#sockets.size > 0) {
+      await within(
+        graceMs,
+        Promise.all(Array.from(this.#sockets, (socket) => socket.close())),
+        () => undefined,
+      );
+    }
+    if (this.#failure) return;
+    await this.#end(new MillraceError('CLOSED', 'The connection was closed'), deadline - performance.now());
+  }
+
+  #end(error: MillraceError, graceMs: number, retryInMs?: number): Promise<unknown> {
+    const failure = (this.#failure = this.#redact(error));
+    for (const socket of this.#sockets) socket.destroy();
+    for (const cleanup of this.#cleanups) cleanup(failure);
+    this.#cleanups.clear();
+    const left = Array.from(this.#shared.keys(), (connection) => connection.leave(this, graceMs));
+    this.#shared.clear();
+    this.#events.ended(failure, retryInMs);
+    return Promise.all(left);
+  }
+
+  #schedule(callback: () => void, start: (fire: () => void) => () => void): () => void {
+    const stop = start(() => {
+      forget();
+      try {
+        callback();
+      } catch (error) {
+        this.fail(toMillraceError(error, 'PROTOCOL_ERROR', 'The session failed'));
+      }
+    });
+    const forget = this.onEnd(stop);
+    return () => {
+      stop();
+      forget();
+    };
+  }
+
+  /** A server may quote the token back. One of a few letters is no secret, and would match ordinary words. */
+  #redact(error: MillraceError): MillraceError {
+    const token = this.#token;
+    if (token === undefined || token.length < 8 || !error.message.includes(token)) return error;
+    const redacted = new MillraceError(error.code, error.message.replaceAll(token, '<token>'));
+    return isPermanent(error) ? permanent(redacted) : redacted;
+  }
+}
