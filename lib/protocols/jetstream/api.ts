@@ -1,7 +1,7 @@
 // JetStream's request API. Durations in it are whole nanoseconds.
 import { type ErrorCode, MillraceError } from '../../support/errors.js';
-import type { NatsSocket, Reply } from './nats-socket.js';
-import { malformed } from './parser.js';
+import type { NatsSocket, Reply } from './nats/connection.js';
+import { malformed } from './nats/parser.js';
 
 export const NANOS_PER_MS = 1e6;
 

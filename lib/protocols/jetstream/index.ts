@@ -1,10 +1,10 @@
 import type { Protocol } from '../../seam/protocol.js';
 import { boolean, fields, optional, rule } from '../../support/options.js';
-import { authenticator, type JetStreamAuth } from './auth.js';
+import { authenticator, type JetStreamAuth } from './nats/auth.js';
 import { isFreeHeaderName, KEY_HEADER } from './headers.js';
 import { resourceName } from './names.js';
-import { publication } from './publication.js';
-import { subscription } from './subscription.js';
+import { publication } from './publish/publication.js';
+import { subscription } from './consume/subscription.js';
 
 export type { JetStreamAuth };
 

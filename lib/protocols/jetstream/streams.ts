@@ -2,9 +2,9 @@
 import { MillraceError } from '../../support/errors.js';
 import { invalidOption, show } from '../../support/options.js';
 import { attempt, call, NO_STREAM, type StreamInfo } from './api.js';
-import type { Authenticator } from './auth.js';
+import type { Authenticator } from './nats/auth.js';
 import { derivedName, overlap } from './names.js';
-import type { NatsSocket } from './nats-socket.js';
+import type { NatsSocket } from './nats/connection.js';
 
 /** The options of `jetstream()`, checked. */
 export interface Settings {

@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { HeldDeliveries } from '../../../lib/protocols/jetstream/held.js';
+import { HeldDeliveries } from '../../../lib/protocols/jetstream/consume/held.js';
 import { ackSubject, deliveryOf } from './operations.js';
 
 const delivery = (sequence, fields) => deliveryOf({ reply: ackSubject(sequence, fields) });

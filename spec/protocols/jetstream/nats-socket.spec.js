@@ -1,8 +1,8 @@
 import { nkeys } from '@nats-io/nats-core';
 import { expect } from 'chai';
 import sinon from 'sinon';
-import { authenticator } from '../../../lib/protocols/jetstream/auth.js';
-import { NatsSocket } from '../../../lib/protocols/jetstream/nats-socket.js';
+import { authenticator } from '../../../lib/protocols/jetstream/nats/auth.js';
+import { NatsSocket } from '../../../lib/protocols/jetstream/nats/connection.js';
 import { failsWith } from '../../support/waiting.js';
 import { ScriptedLink } from './scripted-link.js';
 

@@ -1,6 +1,6 @@
 // NATS operations as bytes, and back, for specs that have no socket.
-import { ackPrefixLength, StreamDelivery } from '../../../lib/protocols/jetstream/delivery.js';
-import { Parser } from '../../../lib/protocols/jetstream/parser.js';
+import { ackPrefixLength, StreamDelivery } from '../../../lib/protocols/jetstream/consume/delivery.js';
+import { Parser } from '../../../lib/protocols/jetstream/nats/parser.js';
 
 export function encodeMessage({ subject = 'orders', sid = 1, reply = '', headers = '', data = '' }) {
   const [head, body] = [Buffer.from(headers), Buffer.from(data)];

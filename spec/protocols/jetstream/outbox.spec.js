@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { Outbox, SLAB_BYTES } from '../../../lib/protocols/jetstream/outbox.js';
+import { Outbox, SLAB_BYTES } from '../../../lib/protocols/jetstream/nats/outbox.js';
 
 describe('the NATS outbox', () => {
   it('sends every byte once and in order, in frames of bounded size that stay unchanged', () => {

@@ -2,8 +2,8 @@ import { expect } from 'chai';
 import fc from 'fast-check';
 import sinon from 'sinon';
 import { platform } from '#platform';
-import { ackPrefixLength, StreamDelivery } from '../../../lib/protocols/jetstream/delivery.js';
-import { MAX_LINE_BYTES, Parser } from '../../../lib/protocols/jetstream/parser.js';
+import { ackPrefixLength, StreamDelivery } from '../../../lib/protocols/jetstream/consume/delivery.js';
+import { MAX_LINE_BYTES, Parser } from '../../../lib/protocols/jetstream/nats/parser.js';
 import { failsWith, range } from '../../support/waiting.js';
 import { ackSubject, encodeMessage, parseFrames } from './operations.js';
 

@@ -1,9 +1,9 @@
-import type { SubscriptionSpec } from '../../seam/consuming.js';
-import { MillraceError } from '../../support/errors.js';
-import type { ConsumerInfo, StreamInfo } from './api.js';
+import type { SubscriptionSpec } from '../../../seam/consuming.js';
+import { MillraceError } from '../../../support/errors.js';
+import type { ConsumerInfo, StreamInfo } from '../api.js';
 import type { Origin, StreamDelivery } from './delivery.js';
-import type { NatsSocket } from './nats-socket.js';
-import type { Source } from './streams.js';
+import type { NatsSocket } from '../nats/connection.js';
+import type { Source } from '../streams.js';
 
 /**
  * A subscription's part in one stream: a JetStream consumer, and what must be known of it after a reconnect.

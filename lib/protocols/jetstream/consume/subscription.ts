@@ -1,15 +1,15 @@
-import type { Source, Subscription, SubscriptionSpec } from '../../seam/consuming.js';
-import { MillraceError } from '../../support/errors.js';
-import { invalidOption, show } from '../../support/options.js';
+import type { Source, Subscription, SubscriptionSpec } from '../../../seam/consuming.js';
+import { MillraceError } from '../../../support/errors.js';
+import { invalidOption, show } from '../../../support/options.js';
 import { CursorFeed } from './cursor.js';
 import type { StreamDelivery } from './delivery.js';
 import { DurableSession } from './durable-session.js';
 import { DurableFeed } from './durable.js';
 import { type Feed, type FeedSpec, unsupported } from './feed.js';
-import { checkSubject, overlap, resourceName } from './names.js';
-import { NatsSocket } from './nats-socket.js';
+import { checkSubject, overlap, resourceName } from '../names.js';
+import { NatsSocket } from '../nats/connection.js';
 import { CursorSession } from './session.js';
-import { findSources, type Settings } from './streams.js';
+import { findSources, type Settings } from '../streams.js';
 
 export function subscription(spec: SubscriptionSpec, settings: Settings): Subscription<StreamDelivery> {
   check(spec);

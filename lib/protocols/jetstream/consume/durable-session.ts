@@ -2,12 +2,12 @@
 // - Every held delivery, from this link or an earlier one, has its lease renewed three times in each `ack_wait`.
 // - An acked delivery is held until the server has the ack. A nacked one is let go at once, as it may be back
 //   before the receipt.
-import type { DeliverySink, Nack, SubscriptionSpec, Trials } from '../../seam/consuming.js';
-import { ACK, confirmAnswers, HAND_BACK, nack, notTaken, RENEW_LEASE, writeAnswers } from './answers.js';
-import { call, findConsumer, NANOS_PER_MS } from './api.js';
+import type { DeliverySink, Nack, SubscriptionSpec, Trials } from '../../../seam/consuming.js';
+import { ACK, confirmAnswers, HAND_BACK, nack, notTaken, RENEW_LEASE, writeAnswers } from './acks.js';
+import { call, findConsumer, NANOS_PER_MS } from '../api.js';
 import type { StreamDelivery } from './delivery.js';
 import type { DurableFeed } from './durable.js';
-import type { NatsSocket } from './nats-socket.js';
+import type { NatsSocket } from '../nats/connection.js';
 import { PIN_BID_MS } from './puller.js';
 import { Session } from './session.js';
 import { markerTrials } from './trials.js';

@@ -1,12 +1,12 @@
 // JetStream does not say why a message came back, so a trial is recorded as a marker: a consumer that nobody
 // pulls from, whose description counts the trials begun. It needs no stream of its own, and it expires.
-import type { SubscriptionSpec, Trials } from '../../seam/consuming.js';
-import { createConsumer, deleteConsumer, findConsumer, NANOS_PER_MS } from './api.js';
+import type { SubscriptionSpec, Trials } from '../../../seam/consuming.js';
+import { createConsumer, deleteConsumer, findConsumer, NANOS_PER_MS } from '../api.js';
 import type { StreamDelivery } from './delivery.js';
 import { type Feed, unsupported } from './feed.js';
-import { derivedName } from './names.js';
-import type { NatsSocket } from './nats-socket.js';
-import { streamOf } from './streams.js';
+import { derivedName } from '../names.js';
+import type { NatsSocket } from '../nats/connection.js';
+import { streamOf } from '../streams.js';
 
 const MARKER_LIFE_MS = 24 * 3600 * 1000;
 

@@ -1,9 +1,9 @@
-import type { SeekTarget } from '../../seam/consuming.js';
-import { invalid } from '../../support/options.js';
-import { call, deleteConsumer, type StreamInfo } from './api.js';
+import type { SeekTarget } from '../../../seam/consuming.js';
+import { invalid } from '../../../support/options.js';
+import { call, deleteConsumer, type StreamInfo } from '../api.js';
 import { createCursor } from './cursor.js';
 import { unsupported } from './feed.js';
-import type { NatsSocket } from './nats-socket.js';
+import type { NatsSocket } from '../nats/connection.js';
 
 /** The server keeps a time as 64 bits of nanoseconds, which run out in the year 2262. */
 const LAST_TIME_MS = 9e12;

@@ -2,8 +2,8 @@
 // - An operation that lies within one frame is read in place. Only one that is split is copied, once it is whole.
 // - Nothing is allocated for bytes that have not arrived, and no byte is looked at more than three times.
 import { platform } from '#platform';
-import { MillraceError } from '../../support/errors.js';
-import { MAX_FRAME_BYTES } from '../../support/limits.js';
+import { MillraceError } from '../../../support/errors.js';
+import { MAX_FRAME_BYTES } from '../../../support/limits.js';
 
 export const MAX_LINE_BYTES = 256 * 1024;
 

@@ -1,8 +1,8 @@
 import { platform } from '#platform';
-import type { Delivery } from '../../seam/consuming.js';
-import { EVENT_TIME_HEADER, readHeader, readKey, readProperties } from './headers.js';
-import type { Outbox } from './outbox.js';
-import { type Frame, malformed, type RawMessage, readNumber } from './parser.js';
+import type { Delivery } from '../../../seam/consuming.js';
+import { EVENT_TIME_HEADER, readHeader, readKey, readProperties } from '../headers.js';
+import type { Outbox } from '../nats/outbox.js';
+import { type Frame, malformed, type RawMessage, readNumber } from '../nats/parser.js';
 
 /** What the deliveries from one stream share. */
 export interface Origin {

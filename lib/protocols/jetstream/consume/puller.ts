@@ -4,13 +4,13 @@
 // - Some pulls end without a word, so one that misses its heartbeats is ended here.
 // - Only a pull for a single message has no byte limit, and at most one of those is open.
 import { platform } from '#platform';
-import { MillraceError, toMillraceError } from '../../support/errors.js';
-import { type ConsumerInfo, findConsumer, isMadeAnew, NANOS_PER_MS } from './api.js';
+import { MillraceError, toMillraceError } from '../../../support/errors.js';
+import { type ConsumerInfo, findConsumer, isMadeAnew, NANOS_PER_MS } from '../api.js';
 import { ackPrefixLength, StreamDelivery } from './delivery.js';
 import type { Feed } from './feed.js';
-import { PIN_HEADER, readHeader, readStatus } from './headers.js';
-import type { NatsSocket } from './nats-socket.js';
-import type { RawMessage } from './parser.js';
+import { PIN_HEADER, readHeader, readStatus } from '../headers.js';
+import type { NatsSocket } from '../nats/connection.js';
+import type { RawMessage } from '../nats/parser.js';
 import { type Credit, largestCost, type PullSize, sizePull } from './pull-size.js';
 
 /** The session, as its pullers see it. */

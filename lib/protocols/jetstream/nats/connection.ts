@@ -2,13 +2,13 @@
 // - Every inbox is fresh, so nothing meant for an earlier socket arrives here.
 // - What is written while a frame is being read is sent when that frame ends. Other writers call `flush`.
 import { platform } from '#platform';
-import type { Link } from '../../seam/link.js';
-import { refuseForeignGreeting } from '../../support/wrong-protocol.js';
-import { permanent, MillraceError } from '../../support/errors.js';
-import { deferred } from '../../support/promises.js';
+import type { Link } from '../../../seam/link.js';
+import { refuseForeignGreeting } from '../../../support/wrong-protocol.js';
+import { permanent, MillraceError } from '../../../support/errors.js';
+import { deferred } from '../../../support/promises.js';
 import type { Authenticator } from './auth.js';
-import { readStatus } from './headers.js';
-import { randomName } from './names.js';
+import { readStatus } from '../headers.js';
+import { randomName } from '../names.js';
 import { Outbox } from './outbox.js';
 import { malformed, Parser, type RawMessage } from './parser.js';
 

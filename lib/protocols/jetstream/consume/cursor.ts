@@ -1,6 +1,6 @@
 // A non-durable subscription's feed: a private consumer that takes no acks, made anew on each link to start
 // after the last message received. The server removes one that is left behind.
-import { MillraceError } from '../../support/errors.js';
+import { MillraceError } from '../../../support/errors.js';
 import {
   type ConsumerInfo,
   createConsumer,
@@ -8,12 +8,12 @@ import {
   isMadeAnew,
   NANOS_PER_MS,
   type StreamInfo,
-} from './api.js';
+} from '../api.js';
 import type { StreamDelivery } from './delivery.js';
 import { type Feed, type FeedSpec, filterFields, startingAt, unsupported } from './feed.js';
-import { randomName } from './names.js';
-import type { NatsSocket } from './nats-socket.js';
-import type { Source } from './streams.js';
+import { randomName } from '../names.js';
+import type { NatsSocket } from '../nats/connection.js';
+import type { Source } from '../streams.js';
 
 const LINGER_MS = 60_000;
 

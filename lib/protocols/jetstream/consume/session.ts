@@ -5,11 +5,11 @@ import type {
   Nack,
   SeekTarget,
   SubscriptionSpec,
-} from '../../seam/consuming.js';
-import { deleteConsumer } from './api.js';
+} from '../../../seam/consuming.js';
+import { deleteConsumer } from '../api.js';
 import type { StreamDelivery } from './delivery.js';
 import { type Feed, unsupported } from './feed.js';
-import type { NatsSocket } from './nats-socket.js';
+import type { NatsSocket } from '../nats/connection.js';
 import { type CreditPool, Puller } from './puller.js';
 import { sequenceOf } from './seek.js';
 

@@ -1,7 +1,7 @@
 // The `auth` option, and the fields of CONNECT that it gives. Credentials live only in closures.
 import { platform } from '#platform';
-import { MillraceError } from '../../support/errors.js';
-import { type Check, fields, invalidOption, optional, secret } from '../../support/options.js';
+import { MillraceError } from '../../../support/errors.js';
+import { type Check, fields, invalidOption, optional, secret } from '../../../support/options.js';
 
 /** Credentials for NATS. A plain token goes in the client's `token` option. */
 export type JetStreamAuth =

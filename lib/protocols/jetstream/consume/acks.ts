@@ -1,9 +1,9 @@
 // What a consumer says about a delivery, each as a message to the delivery's ack subject.
 import { platform } from '#platform';
-import { MillraceError } from '../../support/errors.js';
-import { NANOS_PER_MS } from './api.js';
+import { MillraceError } from '../../../support/errors.js';
+import { NANOS_PER_MS } from '../api.js';
 import type { StreamDelivery } from './delivery.js';
-import type { NatsSocket } from './nats-socket.js';
+import type { NatsSocket } from '../nats/connection.js';
 
 export const ACK = '';
 export const HAND_BACK = '-NAK';

@@ -1,17 +1,17 @@
 // Publishing, with a receipt for each message. When a stream has no leader, or a message gets no receipt, the
 // link is ended, so that the core sends all that is unanswered again and in order.
 import { platform } from '#platform';
-import type { Link } from '../../seam/link.js';
-import type { Outgoing, ProducerSession, Publication, PublicationSpec } from '../../seam/publishing.js';
-import { permanent, MillraceError } from '../../support/errors.js';
-import { limitExceeded } from '../../support/limits.js';
-import { show } from '../../support/options.js';
-import { type ApiError, describeRefusal, readAnswer } from './api.js';
-import { messageId } from './delivery.js';
-import { writeHeaders } from './headers.js';
-import { checkSubject } from './names.js';
-import { NatsSocket, type Reply } from './nats-socket.js';
-import { type Settings, streamOf } from './streams.js';
+import type { Link } from '../../../seam/link.js';
+import type { Outgoing, ProducerSession, Publication, PublicationSpec } from '../../../seam/publishing.js';
+import { permanent, MillraceError } from '../../../support/errors.js';
+import { limitExceeded } from '../../../support/limits.js';
+import { show } from '../../../support/options.js';
+import { type ApiError, describeRefusal, readAnswer } from '../api.js';
+import { messageId } from '../consume/delivery.js';
+import { writeHeaders } from '../headers.js';
+import { checkSubject } from '../names.js';
+import { NatsSocket, type Reply } from '../nats/connection.js';
+import { type Settings, streamOf } from '../streams.js';
 
 interface Receipt {
   readonly stream?: string;

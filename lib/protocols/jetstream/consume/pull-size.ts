@@ -1,7 +1,7 @@
 // How much the next pull may ask for. A pull ends early when a message does not fit in its `max_bytes`, and may
 // then never get that message. So one that may not fit is asked for alone, with no byte limit.
-import type { ConsumerConfig } from './api.js';
-import type { NatsSocket } from './nats-socket.js';
+import type { ConsumerConfig } from '../api.js';
+import type { NatsSocket } from '../nats/connection.js';
 
 export interface Credit {
   messages: number;

@@ -1,7 +1,7 @@
 // A durable subscription's feed. It creates the durable if there is none, and never alters one that exists.
-import { permanent, MillraceError } from '../../support/errors.js';
-import { invalidOption } from '../../support/options.js';
-import { ACK, writeAnswers } from './answers.js';
+import { permanent, MillraceError } from '../../../support/errors.js';
+import { invalidOption } from '../../../support/options.js';
+import { ACK, writeAnswers } from './acks.js';
 import {
   attempt,
   type ConsumerInfo,
@@ -10,12 +10,12 @@ import {
   isMadeAnew,
   NANOS_PER_MS,
   type StreamInfo,
-} from './api.js';
+} from '../api.js';
 import type { StreamDelivery } from './delivery.js';
 import { type Feed, type FeedSpec, filterFields, startingAt, unsupported } from './feed.js';
 import { HeldDeliveries } from './held.js';
-import type { NatsSocket } from './nats-socket.js';
-import type { Source } from './streams.js';
+import type { NatsSocket } from '../nats/connection.js';
+import type { Source } from '../streams.js';
 
 const PINNED = 'pinned_client';
 const FAILOVER_FIELDS = {
