@@ -2,43 +2,51 @@ import js from '@eslint/js';
 import { defineConfig } from 'eslint/config';
 import globals from 'globals';
 import typescript from 'typescript-eslint';
+import { importRule } from './.ci/import-rule.js';
 
 const base = ['support', 'scheduling', 'batch-queue'];
-const core = [...base, 'seam', 'transport'];
+const core = [...base, 'seam', 'transport', 'schema'];
+const protocol = ['support', 'seam', 'protocols/common'];
+const client = [...core, 'producer', 'consumer', '.'];
+const protocols = ['protocols/jetstream', 'protocols/pulsar'];
 
-/** The folders of lib/ that each folder may import from. Imports run one way, so there are no cycles. */
+/**
+ * What each layer of lib/ may import from. A layer is a folder or a file, and `.` is the files at the top. A
+ * subfolder belongs to its parent unless it is listed, and a folder with no layer is refused.
+ */
 const layers = {
-  platform: [],
   support: [],
   scheduling: ['support'],
+  platform: ['support', 'scheduling'],
   'batch-queue': ['support', 'scheduling'],
   seam: ['support'],
+  schema: ['support', 'seam'],
   transport: ['support', 'seam'],
-  'protocols/native': ['support', 'seam'],
-  'protocols/pulsar': ['support', 'seam'],
-  'protocols/jetstream': ['support', 'seam'],
-  schema: ['support'],
-  producer: [...core, 'schema'],
-  consumer: [...core, 'schema', 'producer'],
+  'protocols/common': ['support', 'seam'],
+  'protocols/native': [...protocol, 'protocols/native/frames'],
+  'protocols/native/frames': ['support', 'seam'],
+  'protocols/jetstream': [...protocol, 'protocols/jetstream/nats'],
+  'protocols/jetstream/nats': protocol,
+  'protocols/pulsar': [...protocol, 'protocols/pulsar/websocket'],
+  'protocols/pulsar/websocket': [...protocol, 'protocols/pulsar'],
+  'protocols/pulsar/binary': [...protocol, 'protocols/pulsar'],
+  'tcp-protocols': ['support', 'seam', ...protocols, 'protocols/pulsar/binary'],
+  producer: core,
+  consumer: [...core, 'producer'],
+  '.': [...client, 'platform', 'protocols/native', 'operations'],
+  operations: client,
+  opentelemetry: [...client, 'operations'],
+  testing: client,
+  avro: ['support', 'seam', 'schema'],
+  'pulsar-client': [...client, 'protocols/pulsar', 'avro'],
   broker: ['support', 'protocols/native/frames'],
+  cli: [...client, ...protocols, 'operations', 'broker'],
 };
-const nodeOnly = ['lib/platform/{node,worker}*.ts', 'lib/broker/**', 'lib/cli/**'];
 
-function importRule(folder, allowed, files = '*.ts') {
-  const toLib = '\\.\\./'.repeat(folder.split('/').length);
-  const patterns = [
-    {
-      regex: `^(?!${toLib}(${[...allowed, '$'].join('|')})/)\\.\\./`,
-      message: `lib/${folder} may import from: ${allowed.join(', ') || 'nothing else in lib'}.`,
-    },
-  ];
-  return { files: [`lib/${folder}/${files}`], rules: { 'no-restricted-imports': ['error', { patterns }] } };
-}
-
-const importRules = [
-  ...Object.entries(layers).map(([folder, allowed]) => importRule(folder, allowed)),
-  // Worker threads sit behind #platform only to stay out of browser bundles, and build on the base like the rest.
-  importRule('platform', ['support', 'scheduling'], 'worker-*.ts'),
+const nodeOnly = [
+  'lib/platform/{node,worker}*.ts',
+  'lib/tcp-protocols.ts',
+  'lib/{protocols/pulsar/binary,avro,pulsar-client,broker,cli}/**',
 ];
 
 export default defineConfig(
@@ -52,13 +60,14 @@ export default defineConfig(
     files: ['lib/**/*.ts'],
     extends: [typescript.configs.strictTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
+    plugins: { millrace: { rules: { layers: importRule } } },
     rules: {
+      'millrace/layers': ['error', layers],
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
       '@typescript-eslint/restrict-template-expressions': ['error', { allowNumber: true }],
       '@typescript-eslint/no-confusing-void-expression': ['error', { ignoreArrowShorthand: true }],
     },
   },
-  importRules,
   {
     files: ['lib/**/*.ts'],
     ignores: nodeOnly,
