@@ -37,18 +37,24 @@ export interface Encrypted {
   readonly payload: Uint8Array;
 }
 
+export type Encrypt = (plain: Uint8Array) => Encrypted;
+
+/** A public key, alone or with what the consumers' key function is to be told about it. */
+type PublicKey = Pem | { readonly key: Pem; readonly metadata?: WrappedKey['metadata'] };
+
 export class Encryptor {
-  readonly #publicKeys: [name: string, key: KeyObject][];
+  readonly #publicKeys: (Omit<WrappedKey, 'value'> & { readonly key: KeyObject })[];
   #dataKey = randomBytes(DATA_KEY_BYTES);
   #wrapped: WrappedKey[];
   #madeAt = Date.now();
 
   /** Throws INVALID_OPTION for a key that cannot be used. */
-  constructor(publicKeys: Readonly<Record<string, Pem>>) {
-    this.#publicKeys = Object.entries(publicKeys).map(([name, pem]) => [
-      name,
-      rsaKey(createPublicKey, pem, `encryption.publicKeys[${show(name)}]`, 'public'),
-    ]);
+  constructor(publicKeys: Readonly<Record<string, PublicKey>>) {
+    this.#publicKeys = Object.entries(publicKeys).map(([name, given]) => {
+      const { key, metadata } = typeof given === 'object' && 'key' in given ? given : { key: given };
+      const option = `encryption.publicKeys[${show(name)}]`;
+      return { name, metadata, key: rsaKey(createPublicKey, key, option, 'public') };
+    });
     if (this.#publicKeys.length === 0)
       throw invalidOption('encryption.publicKeys must hold at least one key');
     this.#wrapped = this.#wrap();
@@ -60,14 +66,14 @@ export class Encryptor {
       this.#wrapped = this.#wrap();
       this.#madeAt = Date.now();
     }
-    const iv = randomBytes(IV_BYTES);
-    const cipher = createCipheriv(CIPHER, this.#dataKey, iv);
-    const payload = Buffer.concat([cipher.update(plain), cipher.final(), cipher.getAuthTag()]);
-    return { keys: this.#wrapped, iv, payload };
+    return encrypt(plain, this.#dataKey, this.#wrapped);
   }
 
   #wrap(): WrappedKey[] {
-    return this.#publicKeys.map(([name, key]) => ({ name, value: publicEncrypt(key, this.#dataKey) }));
+    return this.#publicKeys.map(({ key, ...about }) => ({
+      ...about,
+      value: publicEncrypt(key, this.#dataKey),
+    }));
   }
 }
 
@@ -106,6 +112,12 @@ export class Decryptor {
     }
   }
 
+  /** Encrypts for the readers of a message that had these keys, which needs none of their public keys. */
+  encryptLike(keys: readonly WrappedKey[]): Encrypt {
+    const dataKey = this.#dataKeyIn(keys);
+    return (plain) => encrypt(plain, dataKey, keys);
+  }
+
   #dataKeyIn(keys: readonly WrappedKey[]): Uint8Array {
     for (const { value } of keys) {
       const known = this.#dataKeys.get(platform.encodeBase64(value));
@@ -130,6 +142,12 @@ export class Decryptor {
     this.#dataKeys.set(platform.encodeBase64(wrapped.value), dataKey);
     return dataKey;
   }
+}
+
+function encrypt(plain: Uint8Array, dataKey: Uint8Array, keys: readonly WrappedKey[]): Encrypted {
+  const iv = randomBytes(IV_BYTES);
+  const cipher = createCipheriv(CIPHER, dataKey, iv);
+  return { keys, iv, payload: Buffer.concat([cipher.update(plain), cipher.final(), cipher.getAuthTag()]) };
 }
 
 function rsaKey(parse: (pem: string) => KeyObject, pem: Pem, option: string, kind: string): KeyObject {

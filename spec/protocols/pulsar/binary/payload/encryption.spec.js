@@ -57,6 +57,18 @@ describe('an encrypted payload', () => {
     expect(privateKey.args.map(([name]) => name)).to.deep.equal(['a', 'b']);
   });
 
+  it("carries a public key's metadata to the key function", () => {
+    const privateKey = sinon.stub().returns(keyPair('a').privateKey);
+    const encryptor = new Encryptor({ a: { key: keyPair('a').publicKey, metadata: { version: '2' } } });
+    new Decryptor(privateKey).decrypt(encryptor.encrypt(secret));
+    expect(privateKey.args).to.deep.equal([['a', { version: '2' }]]);
+  });
+
+  it('can be made by one reader for all the readers of another', () => {
+    const { keys } = encryptorFor('a', 'b').encrypt(Buffer.from('the original'));
+    expect(decryptorOf('b').decrypt(decryptorOf('a').encryptLike(keys)(secret))).to.deep.equal(secret);
+  });
+
   it('is DECODE_FAILED, naming its keys, with the wrong private key or none', async () => {
     const encrypted = encryptorFor('a').encrypt(secret);
     await failsWith(() => decryptorOf('b').decrypt(encrypted), 'DECODE_FAILED', /encrypted for "a"/);
