@@ -9,6 +9,10 @@ export interface BrokerSubscribeOptions {
   readCompacted?: boolean;
   /** The KeyShared hash slots that this consumer takes, from 0 to 65,535, both ends included. */
   stickyRanges?: readonly { readonly start: number; readonly end: number }[];
+  /** Lets a KeyShared consumer that joins have its keys at once, while another may still hold older messages. */
+  allowOutOfOrder?: boolean;
+  /** Which topics `topicsPattern` matches. Default: those of its own scheme, which is `persistent://` if none. */
+  patternDomains?: 'All';
   /** The broker prefers consumers with a lower number while they have room. Default 0. */
   priority?: number;
   /** Shown in the broker's statistics for this consumer. */
@@ -40,13 +44,18 @@ export interface BrokerProducerOptions {
   /** Shown in the broker's statistics for this producer. */
   metadata?: Readonly<Record<string, string>>;
   /** The most that one of the broker's entries holds. With `maxMessages: 1` messages go unbatched. */
-  batching?: { maxMessages?: number; maxBytes?: number };
+  batching?: {
+    maxMessages?: number;
+    maxBytes?: number;
+    /** Only consecutive messages share a batch, so that the order of calls holds across keys too. Default false. */
+    keepOrder?: boolean;
+  };
   /** The sequence id before the first message's. Default: the last that the broker has for `producerName`. */
   initialSequenceId?: number;
   /** Encrypts payloads end to end. */
   encryption?: {
     /** RSA public keys by name. Any one of their private keys can read the messages. */
-    publicKeys: Readonly<Record<string, Pem>>;
+    publicKeys: Readonly<Record<string, Pem | { key: Pem; metadata?: Readonly<Record<string, string>> }>>;
   };
 }
 

@@ -7,21 +7,28 @@ export interface Topic {
   readonly name: string;
   /** `persistent/tenant/namespace/topic`, escaped. Every spelling of a topic has the same path. */
   readonly path: string;
+  /** `persistent://tenant/namespace/topic`, as the broker writes it. */
+  readonly fullName: string;
 }
 
 /** Pulsar does not unescape a tenant or a namespace, and trims spaces around a topic. */
-const TOPIC = /^(?:(?:persistent:\/\/)?([\w=:.-]+\/[\w=:.-]+)\/)?(?!\s)([^/]+)(?<!\s)$/;
+const TOPIC = /^(?:(?:(persistent|non-persistent):\/\/)?([\w=:.-]+\/[\w=:.-]+)\/)?(?!\s)([^/]+)(?<!\s)$/;
 /** A URL resolves these away, escaped or not. */
 const DOT_SEGMENT = /(^|\/)\.\.?(\/|$)/;
 
+/** For the WebSocket API, which cannot serve a non-persistent topic safely. */
 export function parseTopic(name: string, option = 'topic'): Topic {
   if (name.startsWith('non-persistent://')) {
     throw new MillraceError(
       'UNSUPPORTED',
-      `${option} ${show(name)} is non-persistent, so Pulsar would drop messages unnoticed. Use a persistent topic`,
+      `${option} ${show(name)} is non-persistent, so Pulsar would drop messages unnoticed. Use a persistent topic, or pulsar://`,
     );
   }
-  const [, namespace = 'public/default', local] = TOPIC.exec(name) ?? [];
+  return parseAnyTopic(name, option);
+}
+
+export function parseAnyTopic(name: string, option = 'topic'): Topic {
+  const [, domain = 'persistent', namespace = 'public/default', local] = TOPIC.exec(name) ?? [];
   if (local === undefined || DOT_SEGMENT.test(name)) {
     throw invalid(
       option,
@@ -30,7 +37,26 @@ export function parseTopic(name: string, option = 'topic'): Topic {
       name,
     );
   }
-  return { name, path: `persistent/${namespace}/${encodeURIComponent(local)}` };
+  return {
+    name,
+    path: `${domain}/${namespace}/${encodeURIComponent(local)}`,
+    fullName: `${domain}://${namespace}/${local}`,
+  };
+}
+
+export function isPersistent({ fullName }: Topic): boolean {
+  return fullName.startsWith('persistent:');
+}
+
+export function partitionOf({ name, path, fullName }: Topic, index: number): Topic {
+  const suffix = `-partition-${index}`;
+  return { name: name + suffix, path: path + suffix, fullName: fullName + suffix };
+}
+
+/** Undefined unless the topic is one partition of another. */
+export function partitionIndexOf({ fullName }: Topic): number | undefined {
+  const index = /-partition-(0|[1-9]\d{0,8})$/.exec(fullName)?.[1];
+  return index === undefined ? undefined : Number(index);
 }
 
 /** Whether some message would belong to both: they are one topic, or one is a partition of the other. */

@@ -1,0 +1,48 @@
+// Chooses what a connection signs in with: `pulsar({ auth })`, the URL's user, the token, or the TLS certificate.
+import { Buffer } from 'node:buffer';
+import { unescape } from 'node:querystring';
+import type { Link } from '../../../seam/link.js';
+import type { PulsarOptions } from '../options.js';
+import { OAuth2 } from './oauth2.js';
+
+export interface Credentials {
+  readonly authMethodName: 'token' | 'basic' | 'tls' | 'none';
+  readonly authData: Buffer;
+}
+
+const credentials = (authMethodName: Credentials['authMethodName'], data = ''): Credentials => ({
+  authMethodName,
+  authData: Buffer.from(data),
+});
+
+export class Authenticator {
+  readonly #oauth2: OAuth2 | undefined;
+  readonly #basic: string | undefined;
+
+  constructor(auth: PulsarOptions['auth']) {
+    if (auth && 'oauth2' in auth) this.#oauth2 = new OAuth2(auth.oauth2);
+    else if (auth) this.#basic = `${auth.user}:${auth.password}`;
+  }
+
+  async current(link: Link): Promise<Credentials> {
+    if (this.#oauth2) return credentials('token', await this.#oauth2.token(link));
+    if (this.#basic !== undefined) return credentials('basic', this.#basic);
+    if (link.token !== undefined) return credentials('token', link.token);
+    const { username, password, protocol } = link.url;
+    if (password) return credentials('basic', `${unescape(username)}:${unescape(password)}`);
+    if (username) return credentials('token', unescape(username));
+    return credentials(protocol === 'pulsar+ssl:' && link.hasTlsOptions ? 'tls' : 'none');
+  }
+
+  /** For when the broker has found the last ones expired. */
+  async renewed(link: Link): Promise<Credentials> {
+    this.expire();
+    await link.renewToken();
+    return this.current(link);
+  }
+
+  /** Makes the next connection fetch a token of its own. */
+  expire(): void {
+    this.#oauth2?.expire();
+  }
+}

@@ -1,0 +1,130 @@
+// Finds which broker owns a topic, and asks what any broker can answer.
+// - The client's URL alone decides on TLS. Of an address that a broker names, only host and port are used.
+// - Connections are pooled by the address dialled and the broker behind it.
+import type { Link, Shared } from '../../../seam/link.js';
+import { jitteredDelay } from '../../../support/backoff.js';
+import { MillraceError } from '../../../support/errors.js';
+import { show } from '../../../support/options.js';
+import type { Topic } from '../names.js';
+import type { PulsarOptions } from '../options.js';
+import { Authenticator } from './auth.js';
+import { Connection, type Route } from './connection.js';
+import { isRefusal, isTransient } from './errors.js';
+import type { Answer, Request } from './wire/commands.js';
+
+const MAX_REDIRECTS = 20;
+const RETRY = { minDelayMs: 20, maxDelayMs: 500 };
+
+export class Cluster {
+  readonly authenticator: Authenticator;
+  readonly #listenerName: string | undefined;
+
+  constructor({ auth, listenerName }: PulsarOptions) {
+    this.authenticator = new Authenticator(auth);
+    this.#listenerName = listenerName;
+  }
+
+  /** 0 for a topic that is not partitioned. Unless `autoCreation` is false, asking may create the topic. */
+  async partitionCount(link: Link, topic: Topic, autoCreation = true): Promise<number> {
+    const request = { topic: topic.fullName, autoCreation };
+    return (await this.ask(link, 'partitions', request, `to look up ${show(topic.name)}`)).partitions ?? 0;
+  }
+
+  /** Asks the server that the link starts from. The link keeps that connection until it ends. */
+  async ask<N extends 'partitions' | 'topics'>(
+    link: Link,
+    name: N,
+    request: Request<N>,
+    what: string,
+  ): Promise<Answer<N>> {
+    const { connection } = await this.#connect(link, { url: link.url });
+    return retrying(link, () => connection.request(name, request, what));
+  }
+
+  /**
+   * Runs `attach` on a connection to the topic's owner, which the link keeps. If it is refused for a passing reason,
+   * as while the topic moves, it runs again after a fresh lookup. It must abandon its Attachment when it throws.
+   */
+  async withOwner<T>(link: Link, topic: Topic, attach: (connection: Connection) => Promise<T>): Promise<T> {
+    // Held throughout, so that a retry does not dial it again.
+    const start = await this.#connect(link, { url: link.url });
+    const attached = await retrying(link, async () => {
+      const owner = await this.#lookUp(link, topic);
+      try {
+        return await attach(owner.connection);
+      } catch (error) {
+        owner.release();
+        throw error;
+      }
+    });
+    start.release();
+    return attached;
+  }
+
+  async #lookUp(link: Link, topic: Topic): Promise<Shared<Connection>> {
+    const what = `to look up ${show(topic.name)}`;
+    const asked: Shared<Connection>[] = [];
+    let route: Route = { url: link.url };
+    let authoritative: boolean | undefined;
+    try {
+      while (asked.length <= MAX_REDIRECTS) {
+        const shared = await this.#connect(link, route);
+        asked.push(shared);
+        const request = { topic: topic.fullName, authoritative, listenerName: this.#listenerName };
+        const answer = await shared.connection.request('lookup', request, what);
+        route = routeIn(answer, route);
+        if (answer.response === 'Connect') return await this.#connect(link, route);
+        authoritative = answer.authoritative;
+      }
+    } finally {
+      for (const shared of asked) shared.release();
+    }
+    throw new MillraceError(
+      'CONNECTION_FAILED',
+      `Pulsar redirected the request ${what} more than ${MAX_REDIRECTS} times. Check the brokers' advertised addresses`,
+    );
+  }
+
+  #connect(link: Link, route: Route): Promise<Shared<Connection>> {
+    return link.share(`pulsar ${route.url.host} ${route.proxyTo ?? ''}`, (own) => {
+      own.onEnd((error) => {
+        if (isRefusal(error, 'AuthenticationError')) this.authenticator.expire();
+      });
+      return Connection.open(own, route, this.authenticator);
+    });
+  }
+}
+
+function routeIn(answer: Answer<'lookup'>, asked: Route): Route {
+  const { protocol } = asked.url;
+  const isSecure = protocol === 'pulsar+ssl:';
+  const { brokerServiceUrl: plain, brokerServiceUrlTls: secure, proxyThroughServiceUrl } = answer;
+  const isProxied = proxyThroughServiceUrl === true || asked.proxyTo !== undefined;
+  // How a proxy reaches its brokers is its own affair.
+  const named = (isSecure ? secure : plain) || (isProxied ? plain || secure : undefined);
+  const { host, port } = named && URL.canParse(named) ? new URL(named) : { host: '', port: '' };
+  if (!port) {
+    throw new MillraceError(
+      'CONNECTION_FAILED',
+      `The broker that owns the topic advertises no ${protocol}// address. Check its ` +
+        `${isSecure ? 'brokerServicePortTls' : 'brokerServicePort'}, and pulsar({ listenerName })`,
+    );
+  }
+  // A standalone broker calls itself a proxy.
+  if (isProxied && host !== asked.url.host) return { url: asked.url, proxyTo: host };
+  return { url: new URL(`${protocol}//${host}`) };
+}
+
+/** Gives up in good time, so that the caller hears the broker's reason and not just of a timeout. */
+async function retrying<T>(link: Link, attempt: () => Promise<T>): Promise<T> {
+  const giveUpAt = performance.now() + link.timeoutMs / 2;
+  for (let failures = 1; ; failures++) {
+    try {
+      return await attempt();
+    } catch (error) {
+      const delayMs = jitteredDelay(RETRY, failures);
+      if (!isTransient(error) || performance.now() + delayMs > giveUpAt) throw error;
+      await new Promise<void>((resolve) => link.after(delayMs, resolve));
+    }
+  }
+}
