@@ -5,9 +5,9 @@
 import { encodeFrame } from '../protocols/native/frames/codec.js';
 import { malformed } from '../protocols/native/frames/fields.js';
 import { MillraceError } from '../support/errors.js';
-import { invalidOption } from '../support/options.js';
 import { DeliveryFrame } from './delivery-frame.js';
 import { keyHashOf } from './key-hash.js';
+import { MAX_PATIENCE, PATIENCE_GROWTH, PATIENCE_WHEN_ALONE } from './limits.js';
 import type { Member } from './member.js';
 import type { Position, Store, SubscribeRequest } from './store.js';
 import type { StoredMessage } from './stored-message.js';
@@ -17,6 +17,8 @@ export interface Outlet {
   /** The client has yet to read much of what it was sent. */
   readonly isCongested: boolean;
   send(frame: Uint8Array): void;
+  /** Drops the client if it has missed this many pings in a row. */
+  dropIfSilent(patience: number): void;
 }
 
 export class AttachedConsumer implements Member {
@@ -35,6 +37,8 @@ export class AttachedConsumer implements Member {
   readonly #frame = new DeliveryFrame();
   #isFrameFull = false;
   #delivered = 0;
+  /** One past the highest sequence delivered, or passed before it reconnected. */
+  #next: number;
   #messageCredit = 0;
   #byteCredit = 0;
   #state: 'taking' | 'stopped' | 'gone' = 'taking';
@@ -42,7 +46,7 @@ export class AttachedConsumer implements Member {
 
   constructor(store: Store, outlet: Outlet, request: SubscribeRequest) {
     this.id = request.consumerId;
-    this.start = store.locate(request.topics, request.position);
+    this.#next = this.start = store.locate(request.topics, request.position);
     this.#store = store;
     this.#outlet = outlet;
     this.#request = request;
@@ -55,6 +59,36 @@ export class AttachedConsumer implements Member {
 
   get isStopped(): boolean {
     return this.#state !== 'taking';
+  }
+
+  get backlog(): number {
+    return this.#subscriptions.reduce((sum, subscription) => sum + subscription.stats().backlog, 0);
+  }
+
+  /** How many pings in a row its client may miss. A listener that blocks its event loop misses them too. */
+  get patience(): number {
+    return this.#patience(this.#subscriptions.some(({ members }) => members.length > 1));
+  }
+
+  yieldIfSilent(): void {
+    this.#outlet.dropIfSilent(this.#patience(true));
+  }
+
+  /** Its client is about to be dropped for silence, which one of its messages may have caused. */
+  fellSilent(): void {
+    for (const message of this.#unsettled.values())
+      this.#subscriptionOf(message).historyOf(message).silences++;
+  }
+
+  hasReached(sequence: number): boolean {
+    return this.#subscriptions.every((subscription) => subscription.hasReached(sequence));
+  }
+
+  holdsBefore(sequence: number, subscription: object): boolean {
+    for (const message of this.#unsettled.values()) {
+      if (message.sequence < sequence && this.#subscriptionOf(message) === subscription) return true;
+    }
+    return false;
   }
 
   grant(messages: number, bytes: number): void {
@@ -91,6 +125,7 @@ export class AttachedConsumer implements Member {
     if (this.#request.name === undefined) subscription.ack(message);
     else this.#keep(message);
     this.#delivered++;
+    this.#next = Math.max(this.#next, message.sequence + 1);
     this.#messageCredit--;
     this.#byteCredit -= message.payloadSize;
     return true;
@@ -98,7 +133,7 @@ export class AttachedConsumer implements Member {
 
   sendTaken(): boolean {
     if (this.#frame.isEmpty) return false;
-    this.#outlet.send(this.#frame.finish());
+    this.#outlet.send(this.#frame.finish(this.#dueUntil()));
     return this.#isFrameFull;
   }
 
@@ -125,9 +160,7 @@ export class AttachedConsumer implements Member {
 
   seek(position: Position): void {
     if (this.#state === 'gone') throw malformed('order of requests');
-    if (position.kind === 'Sequence' && position.from >= this.#store.nextSequence) {
-      throw invalidOption('messageId must be the id of a message on this broker');
-    }
+    if (position.kind === 'Sequence') this.#store.checkSequence(position.from);
     const start = this.#store.locate(this.#request.topics, position);
     for (const member of new Set(this.#subscriptions.flatMap(({ members }) => members))) member.reset(start);
     for (const subscription of this.#subscriptions) subscription.moveTo(start);
@@ -135,6 +168,7 @@ export class AttachedConsumer implements Member {
 
   reset(start: number): void {
     this.#giveBack('handBack');
+    this.#next = start;
     this.#outlet.send(encodeFrame(['reset', start]));
   }
 
@@ -167,6 +201,23 @@ export class AttachedConsumer implements Member {
       throw new MillraceError('SUBSCRIPTION_BUSY', 'The subscription has other consumers. Close them first');
     }
     if (this.#request.name !== undefined) this.#deleteSubscriptions();
+  }
+
+  /** It grows with each silence, so that a call which always blocks is in the end allowed to finish. */
+  #patience(hasRival: boolean): number {
+    let silences = 0;
+    for (const message of this.#unsettled.values()) {
+      silences = Math.max(silences, this.#subscriptionOf(message).silencesOf(message));
+    }
+    return Math.min(MAX_PATIENCE, (hasRival ? 1 : PATIENCE_WHEN_ALONE) * PATIENCE_GROWTH ** silences);
+  }
+
+  /** Lets a non-durable consumer say, when it reconnects, which of the messages that it has passed were not due. */
+  #dueUntil(): number | undefined {
+    if (this.#request.name !== undefined || !this.#subscriptions.some((each) => each.hasHadDeliverAt))
+      return undefined;
+    const now = Date.now();
+    return this.#subscriptions.every((each) => each.hasDeliveredDue(this.#next, now)) ? now : undefined;
   }
 
   #detach(how: 'handBack' | 'recover'): void {

@@ -1,7 +1,9 @@
 // Keys are told apart by a hash. Two that collide are treated as one, which costs parallelism and never order.
 import type { StoredMessage } from './stored-message.js';
 
-export function keyHashOf({ bytes, keySize }: StoredMessage): number | undefined {
+/** Of the ordering key, or else the key. */
+export function keyHashOf({ bytes, keySize, extras }: StoredMessage): number | undefined {
+  if (extras?.orderingKey) return hash(extras.orderingKey);
   return keySize === undefined ? undefined : hash(bytes, keySize);
 }
 

@@ -5,7 +5,7 @@
 // - Each member has its own lane, so one without credit holds up only its own keys.
 import { hash, keyHashOf, scramble } from './key-hash.js';
 import type { Member } from './member.js';
-import { earlier, MessageQueue } from './message-queue.js';
+import { earlier, MessageQueue, someBefore } from './message-queue.js';
 import type { StoredMessage } from './stored-message.js';
 
 interface Lane {
@@ -60,7 +60,16 @@ export class KeyRouter {
 
   /** Takes the message that `peek` just gave. */
   take(member: Member, message: StoredMessage): void {
-    (message.keySize === undefined ? this.#keyless : this.#lanes.get(member)?.queue)?.shift();
+    (message === this.#keyless.peek() ? this.#keyless : this.#lanes.get(member)?.queue)?.shift();
+  }
+
+  /** Whether a message before this sequence has been routed and not delivered. */
+  hasBefore(sequence: number): boolean {
+    return (
+      this.#keyless.hasBefore(sequence) ||
+      [...this.#lanes.values()].some(({ queue }) => queue.hasBefore(sequence)) ||
+      [...this.#setAside.values()].some((waiting) => someBefore(waiting, sequence))
+    );
   }
 
   /** A member has settled all that it had of this key. Gives true if messages were waiting for that. */

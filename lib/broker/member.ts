@@ -8,6 +8,10 @@ export interface Member {
   servedAt: number;
   /** It is KeyShared, and has unsettled messages whose key has this hash. */
   holdsKey(key: number): boolean;
+  /** It has an unsettled message of this subscription from before this sequence. */
+  holdsBefore(sequence: number, subscription: object): boolean;
+  /** Another consumer is about to join. If this one's client has fallen silent, it makes way. */
+  yieldIfSilent(): void;
   /** Adds one message to the next frame, if there is one that it can take. */
   takeOne(): boolean;
   /** Sends that frame. Gives true if there may be more to take than the frame had room for. */

@@ -21,6 +21,10 @@ export class MessageQueue {
     return earlier(this.#inOrder.peek(), this.#late.peek());
   }
 
+  hasBefore(sequence: number): boolean {
+    return (this.peek()?.sequence ?? Infinity) < sequence;
+  }
+
   shift(): StoredMessage | undefined {
     return this.peek() === this.#inOrder.peek() ? this.#inOrder.shift() : this.#late.pop();
   }
@@ -36,4 +40,9 @@ export function earlier(
   b: StoredMessage | undefined,
 ): StoredMessage | undefined {
   return a && (!b || a.sequence < b.sequence) ? a : b;
+}
+
+export function someBefore(messages: Iterable<StoredMessage>, sequence: number): boolean {
+  for (const message of messages) if (message.sequence < sequence) return true;
+  return false;
 }

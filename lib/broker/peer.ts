@@ -1,6 +1,7 @@
 // One client's socket: its deadlines, back-pressure and injected stalls.
 // - `ended` is called once, as soon as the broker is done with the client, and no frame is passed on after it.
 // - What is buffered for a client that does not read is bounded: deliveries stop first, then reading.
+// - Any byte from the client is a sign of life, and one that is still sending gets such signs in return.
 // - A client whose requests are slow to serve gives way to the others after each time slice.
 import type { Duplex } from 'node:stream';
 import type { WebSocket } from 'ws';
@@ -24,6 +25,10 @@ export interface PeerEvents {
   frame(bytes: Uint8Array): void;
   /** The client has read all that it was sent. */
   drained(): void;
+  /** How many pings in a row the client may miss, as things stand. */
+  readonly patience: number;
+  /** It has missed that many. `ended` follows. */
+  fellSilent(): void;
   ended(): void;
 }
 
@@ -40,6 +45,11 @@ export class Peer {
   #events: PeerEvents | undefined;
   #deadline: Timer | undefined;
   #keepAlive: KeepAlive | undefined;
+  #keepAliveMs = 0;
+  #missedPings = 0;
+  #sentAt = 0;
+  /** Of those sent since the buffer was last empty. */
+  #largestFrameBytes = 0;
   #untrustedBytes = 0;
   #busyMs = 0;
   #isStalled = false;
@@ -58,6 +68,7 @@ export class Peer {
     socket.on('close', () => this.drop());
     stream.on('data', (chunk: Buffer) => this.#heard(chunk.length));
     stream.on('drain', () => {
+      this.#largestFrameBytes = 0;
       this.#serve();
       this.#events?.drained();
     });
@@ -73,11 +84,8 @@ export class Peer {
 
   /** The client's token was good. From now on it may send large frames, and must not fall silent. */
   trust(keepAliveMs: number): void {
-    this.#keepAlive = new KeepAlive(
-      Math.min(Math.max(keepAliveMs, MIN_KEEP_ALIVE_MS), MAX_KEEP_ALIVE_MS),
-      () => this.#socket.ping(),
-      () => this.drop(),
-    );
+    this.#keepAliveMs = Math.min(Math.max(keepAliveMs, MIN_KEEP_ALIVE_MS), MAX_KEEP_ALIVE_MS);
+    this.#watch();
   }
 
   ready(): void {
@@ -85,7 +93,15 @@ export class Peer {
   }
 
   send(frame: Uint8Array): void {
+    this.#sentAt = performance.now();
+    this.#largestFrameBytes = Math.max(this.#largestFrameBytes, frame.length);
     this.#socket.send(frame);
+  }
+
+  dropIfSilent(patience: number): void {
+    if (this.#missedPings < patience) return;
+    this.#events?.fellSilent();
+    this.drop();
   }
 
   /** Tells the client why, and closes. */
@@ -110,9 +126,26 @@ export class Peer {
     this.#serve();
   }
 
+  #watch(): void {
+    const missed = (): void => {
+      this.#missedPings++;
+      this.#watch();
+      this.dropIfSilent(this.#events?.patience ?? 0);
+    };
+    this.#keepAlive = new KeepAlive(this.#keepAliveMs, () => this.#ping(), missed);
+  }
+
+  #ping(): void {
+    this.#sentAt = performance.now();
+    this.#socket.ping();
+  }
+
   #heard(bytes: number): void {
     if (this.#keepAlive) {
       this.#keepAlive.heard();
+      this.#missedPings = 0;
+      // On a slow link the client's own ping waits behind what it is sending.
+      if (performance.now() - this.#sentAt > this.#keepAliveMs) this.#ping();
     } else if ((this.#untrustedBytes += bytes) > MAX_HANDSHAKE_BYTES) {
       this.dismiss(limitExceeded('The size of the handshake', this.#untrustedBytes, MAX_HANDSHAKE_BYTES));
     }
@@ -125,7 +158,8 @@ export class Peer {
       this.#isStalled ||
       this.#busyMs > TIME_SLICE_MS ||
       this.#untrustedBytes > MAX_HANDSHAKE_BYTES ||
-      this.#stream.writableLength > ANSWER_BUFFER_BYTES
+      // One large delivery on a slow link must not make the broker deaf to its client.
+      this.#stream.writableLength > ANSWER_BUFFER_BYTES + this.#largestFrameBytes
     );
   }
 

@@ -53,7 +53,7 @@ export function readPosition([kind, from]: readonly unknown[]): Position {
   throw malformed('position');
 }
 
-export function readSubscribe(fields: readonly unknown[]): SubscribeRequest {
+export function readSubscribe(fields: readonly unknown[], revision: number): SubscribeRequest {
   const listed = asList(fields[0], 'topics');
   if (listed.length > MAX_TOPICS) throw limitExceeded('The number of topics', listed.length, MAX_TOPICS);
   const topics = listed.map((topic) => asName(topic, 'topic'));
@@ -66,7 +66,12 @@ export function readSubscribe(fields: readonly unknown[]): SubscribeRequest {
     type,
     consumerId: asName(fields[3], 'consumer id'),
     position: readPosition(fields.slice(4, 6)),
+    passed: revision > 0 && fields.length > 6 ? readPassed(fields.slice(6)) : undefined,
   };
+}
+
+function readPassed([start, dueUntil]: readonly unknown[]): SubscribeRequest['passed'] {
+  return { start: asCount(start, 'position'), dueUntil: asTime(dueUntil, 'position') };
 }
 
 /** Each pair is a first delivery number and a length. */
@@ -93,20 +98,43 @@ function readPairs(field: unknown, maxSecond: number, what: string): Pair[] {
 }
 
 /** Gives each message, or the limit that it breaks. */
-export function readPublished(field: unknown, maxMessageBytes: number): (Published | MillraceError)[] {
+export function readPublished(
+  field: unknown,
+  maxMessageBytes: number,
+  revision: number,
+): (Published | MillraceError)[] {
   const rows = asList(field, 'messages');
   if (rows.length > MAX_BATCH_MESSAGES) throw malformed('number of messages');
   return rows.map((row) => {
-    const fields = asList(row, 'message');
-    const payload = asBytes(fields[0], 'payload');
-    const key = orNone(fields[1], asBytes, 'key');
-    const properties = orNone(fields[2], asBytes, 'properties');
-    const eventTime = orNone(fields[3], asTime, 'event time');
+    const message = readMessage(asList(row, 'message'), revision);
+    const { payload, key, properties, dedupId, extras } = message;
     const count = properties ? countProperties(properties) : 0;
-    const metadataBytes = (key?.length ?? 0) + (properties?.length ?? 0) - 2 * count;
-    const oversize = findOversize(payload.length, metadataBytes, count, maxMessageBytes);
-    return oversize ? permanent(oversize) : { payload, key, properties, eventTime };
+    const metadataBytes =
+      (key?.length ?? 0) +
+      (properties?.length ?? 0) +
+      (extras?.orderingKey?.length ?? 0) +
+      (dedupId?.length ?? 0);
+    const oversize = findOversize(payload.length, metadataBytes - 2 * count, count, maxMessageBytes);
+    return oversize ? permanent(oversize) : message;
   });
+}
+
+function readMessage(fields: readonly unknown[], revision: number): Published {
+  const isRevised = revision > 0;
+  const isTombstone = isRevised && fields[0] === null;
+  const orderingKey = isRevised ? orNone(fields[4], asBytes, 'ordering key') : undefined;
+  const deliverAt = isRevised ? orNone(fields[6], asTime, 'delivery time') : undefined;
+  return {
+    payload: isTombstone ? new Uint8Array() : asBytes(fields[0], 'payload'),
+    key: orNone(fields[1], asBytes, 'key'),
+    properties: orNone(fields[2], asBytes, 'properties'),
+    eventTime: orNone(fields[3], asTime, 'event time'),
+    dedupId: isRevised ? orNone(fields[5], asBytes, 'dedup id') : undefined,
+    extras:
+      isTombstone || orderingKey || deliverAt !== undefined
+        ? { isTombstone, orderingKey, deliverAt }
+        : undefined,
+  };
 }
 
 function countProperties(bytes: Uint8Array): number {

@@ -1,13 +1,15 @@
-// The conversation with one client: `hello`, then `subscribe` or `produce`, then that role's requests.
+// The conversation with one client: `hello`, then any questions, then `subscribe` or `produce`, then that role's
+// requests.
 // - Requests are answered in order, each before the next is read.
 // - A fault in the handshake, or a PROTOCOL_ERROR at any time, ends the connection and nothing else.
-import { decodeFrame, encodeFrame } from '../protocols/native/frames/codec.js';
+import { decodeFrame, encodeFrame, encodeText } from '../protocols/native/frames/codec.js';
 import { encodeFault } from '../protocols/native/frames/faults.js';
 import { asBoolean, asCount, malformed } from '../protocols/native/frames/fields.js';
-import { VERSION } from '../protocols/native/frames/limits.js';
+import { REVISION, VERSION } from '../protocols/native/frames/limits.js';
 import { MillraceError, toMillraceError } from '../support/errors.js';
 import { AttachedConsumer } from './attached-consumer.js';
 import type { FaultPlan } from './faults.js';
+import { PATIENCE_WHEN_ALONE } from './limits.js';
 import type { Peer, PeerEvents } from './peer.js';
 import {
   asAmount,
@@ -38,6 +40,8 @@ export class Session implements PeerEvents {
   readonly #broker: BrokerState;
   readonly #peer: Peer;
   #isTrusted = false;
+  #revision = 0;
+  #writesDeadLetters = false;
   #consumer: AttachedConsumer | undefined;
   #producingTo: Topic | undefined;
 
@@ -68,6 +72,14 @@ export class Session implements PeerEvents {
     this.#consumer?.wake();
   }
 
+  get patience(): number {
+    return this.#consumer?.patience ?? PATIENCE_WHEN_ALONE;
+  }
+
+  fellSilent(): void {
+    this.#consumer?.fellSilent();
+  }
+
   ended(): void {
     if (this.#producingTo) this.#broker.store.removeProducer(this.#producingTo);
     if (this.#consumer) this.#broker.consumers.delete(this.#consumer.id);
@@ -82,13 +94,17 @@ export class Session implements PeerEvents {
     } else if (this.#isTrusted) {
       if (type === 'subscribe') return this.#subscribe(fields);
       if (type === 'produce') return this.#produce(fields);
+      const { store } = this.#broker;
+      if (type === 'topics') return [store.topicNames.map(encodeText)];
+      if (type === 'backlog')
+        return [store.backlog(asName(fields[0], 'topic'), asName(fields[1], 'subscription'))];
     } else if (type === 'hello') {
       return this.#hello(fields);
     }
     throw malformed('frame type');
   }
 
-  #hello([version, token, keepAliveMs]: unknown[]): unknown[] {
+  #hello([version, token, keepAliveMs, revision]: unknown[]): unknown[] {
     if (asCount(version, 'version') !== VERSION) {
       throw new MillraceError(
         'UNSUPPORTED',
@@ -103,24 +119,32 @@ export class Session implements PeerEvents {
     }
     this.#peer.trust(asAmount(keepAliveMs, 'keep-alive'));
     this.#isTrusted = true;
-    return [this.#broker.id, this.#broker.maxMessageBytes];
+    const results = [this.#broker.id, this.#broker.maxMessageBytes];
+    if (typeof revision !== 'number') return results;
+    this.#revision = Math.min(asCount(revision, 'revision'), REVISION);
+    return [...results, this.#revision];
   }
 
   #subscribe(fields: unknown[]): unknown[] {
-    const request = readSubscribe(fields);
+    const request = readSubscribe(fields, this.#revision);
+    const { position, passed } = request;
+    // A consumer that resumes may be one past the last message. At revision 0 it does not say that it resumes.
+    if (position.kind === 'Sequence' && this.#revision > 0 && !passed)
+      this.#broker.store.checkSequence(position.from);
     // The consumer has given up on its earlier connection, though the broker may not have noticed yet.
     this.#broker.consumers.get(request.consumerId)?.drop();
     this.#consumer = new AttachedConsumer(this.#broker.store, this.#peer, request);
     this.#broker.consumers.set(request.consumerId, this.#peer);
     this.#peer.ready();
-    return [this.#consumer.start];
+    return [this.#consumer.start, this.#broker.store.nextSequence];
   }
 
   #produce([topic, retained]: unknown[]): unknown[] {
-    this.#producingTo = this.#broker.store.addProducer(
-      asName(topic, 'topic'),
-      asBoolean(retained, 'retained'),
-    );
+    const { store } = this.#broker;
+    const isRetained = asBoolean(retained, 'retained');
+    this.#producingTo = store.addProducer(asName(topic, 'topic'), isRetained);
+    this.#writesDeadLetters = isRetained && this.#revision > 0;
+    if (this.#writesDeadLetters) store.keepForRedrive(this.#producingTo, 0);
     this.#peer.ready();
     return [];
   }
@@ -128,7 +152,9 @@ export class Session implements PeerEvents {
   #publish(topic: Topic, [rows]: unknown[]): unknown[] {
     const { store, faults, maxMessageBytes } = this.#broker;
     const now = Date.now();
-    const results = readPublished(rows, maxMessageBytes).map((message) => {
+    // Whoever deleted the subscription meanwhile gave up the earlier letters, and not these.
+    if (this.#writesDeadLetters) store.keepForRedrive(topic, store.nextSequence);
+    const results = readPublished(rows, maxMessageBytes, this.#revision).map((message) => {
       const outcome =
         message instanceof MillraceError
           ? message
@@ -160,6 +186,10 @@ function serveConsumer(consumer: AttachedConsumer, type: unknown, fields: unknow
     case 'seek':
       consumer.seek(readPosition(fields));
       break;
+    case 'backlog':
+      return [consumer.backlog];
+    case 'reached':
+      return [consumer.hasReached(asCount(fields[0], 'sequence'))];
     case 'stop':
     case 'leave':
     case 'unsubscribe':

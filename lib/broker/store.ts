@@ -3,6 +3,8 @@
 // - A request that is refused changes nothing, and a topic that nothing uses is forgotten.
 import { permanent, MillraceError } from '../support/errors.js';
 import { limitExceeded } from '../support/limits.js';
+import { invalidOption, show } from '../support/options.js';
+import { DedupWindow } from './dedup-window.js';
 import { Dispatcher } from './dispatcher.js';
 import type { Limits } from './limits.js';
 import { Retention } from './retention.js';
@@ -20,12 +22,18 @@ export interface SubscribeRequest {
   readonly type: SubscriptionType;
   readonly consumerId: string;
   readonly position: Position;
+  /** A consumer that resumes at `position` also lacks the messages since `start` that were not due by `dueUntil`. */
+  readonly passed?: { readonly start: number; readonly dueUntil: number };
 }
+
+/** Keeps dead letters until they are redriven, whoever else reads them. */
+const REDRIVE_SUBSCRIPTION = 'dead-letters';
 
 export class Store {
   readonly dispatcher = new Dispatcher();
   readonly #topics = new Map<string, Topic>();
   readonly #retention: Retention;
+  readonly #dedup: DedupWindow;
   readonly #maxBytes: number;
   readonly #limits: Limits;
   readonly #full: MillraceError;
@@ -36,6 +44,7 @@ export class Store {
   constructor(maxBytes: number, limits: Limits) {
     this.#maxBytes = maxBytes;
     this.#limits = limits;
+    this.#dedup = new DedupWindow(limits);
     this.#retention = new Retention(maxBytes, limits.messages, (message) => {
       const topic = this.#topics.get(message.topic) as Topic;
       topic.log.remove(message);
@@ -52,6 +61,26 @@ export class Store {
     return this.#nextSequence;
   }
 
+  get topicNames(): string[] {
+    return [...this.#topics.keys()];
+  }
+
+  checkSequence(sequence: number): void {
+    if (sequence >= this.#nextSequence)
+      throw invalidOption('messageId must be the id of a message on this broker');
+  }
+
+  backlog(topic: string, name: string): number {
+    const subscription = this.find(topic, name);
+    if (subscription) return subscription.stats().backlog;
+    throw new MillraceError(
+      'TOPIC_NOT_FOUND',
+      this.#topics.has(topic)
+        ? `Topic ${show(topic)} has no durable subscription ${show(name)}`
+        : `The broker has no topic ${show(topic)}`,
+    );
+  }
+
   find(topic: string, name: string | undefined): Subscription | undefined {
     return name === undefined ? undefined : this.#topics.get(topic)?.durable(name);
   }
@@ -66,16 +95,25 @@ export class Store {
   }
 
   /** Gives a subscription for each topic, creating those that are missing at `start`. */
-  openSubscriptions({ topics, name, type }: SubscribeRequest, start: number): Subscription[] {
+  openSubscriptions({ topics, name, type, passed }: SubscribeRequest, start: number): Subscription[] {
     const found = topics.map((topic) => this.find(topic, name));
+    for (const member of new Set(found.flatMap((each) => each?.members ?? []))) member.yieldIfSilent();
     for (const subscription of found) subscription?.checkVacancy(type);
-    const total = this.#subscriptions + found.filter((subscription) => !subscription).length;
-    if (total > this.#limits.subscriptions) {
-      throw limitExceeded("The broker's number of subscriptions", total, this.#limits.subscriptions);
-    }
+    const total = this.#subscriptionsWith(found.filter((subscription) => !subscription).length);
     const opened = this.#openTopics(topics);
     this.#subscriptions = total;
-    return opened.map((topic, index) => found[index] ?? topic.createSubscription(name, start));
+    return opened.map((topic, index) => {
+      const subscription = found[index] ?? topic.createSubscription(name, start);
+      if (passed && !found[index]) subscription.addDueAfter(passed.dueUntil, passed.start, start);
+      return subscription;
+    });
+  }
+
+  /** Makes sure that the topic has the subscription that a redrive reads. A new one begins at `start`. */
+  keepForRedrive(topic: Topic, start: number): void {
+    if (topic.durable(REDRIVE_SUBSCRIPTION)) return;
+    this.#subscriptions = this.#subscriptionsWith(1);
+    topic.createSubscription(REDRIVE_SUBSCRIPTION, start);
   }
 
   deleteSubscription(topicName: string, name: string | undefined, subscription: Subscription): void {
@@ -97,8 +135,21 @@ export class Store {
     this.#forgetIfUnused(topic);
   }
 
-  /** Gives the message's sequence, or why there is no room for it. */
+  /** Gives the sequence of the message or of the one that it duplicates, or why there is no room for it. */
   publish(topic: Topic, published: Published, now: number): number | MillraceError {
+    if (!published.dedupId) return this.#append(topic, published, now);
+    return this.#dedup.once(topic.name, published.dedupId, () => this.#append(topic, published, now));
+  }
+
+  /** No consumer may be attached. */
+  close(): void {
+    for (const topic of this.#topics.values()) topic.close();
+    this.#topics.clear();
+    this.#retention.clear();
+    this.#dedup.clear();
+  }
+
+  #append(topic: Topic, published: Published, now: number): number | MillraceError {
     const cost = costOf(published);
     if (cost > this.#maxBytes) {
       return permanent(limitExceeded("For the broker's maxBytes, the message's size", cost, this.#maxBytes));
@@ -109,11 +160,10 @@ export class Store {
     return this.#nextSequence++;
   }
 
-  /** No consumer may be attached. */
-  close(): void {
-    for (const topic of this.#topics.values()) topic.close();
-    this.#topics.clear();
-    this.#retention.clear();
+  #subscriptionsWith(more: number): number {
+    const total = this.#subscriptions + more;
+    if (total <= this.#limits.subscriptions) return total;
+    throw limitExceeded("The broker's number of subscriptions", total, this.#limits.subscriptions);
   }
 
   #openTopics(names: readonly string[]): Topic[] {

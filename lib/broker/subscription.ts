@@ -1,9 +1,9 @@
 // What one subscription still needs of one topic, and who may have it next.
-// - A message of the backlog is in exactly one place: the queue (or the key router), a nack's delay, or a member.
+// - A message of the backlog is in exactly one place: the queue (or the key router), a delay, or a member.
 // - The subscription holds each of them against eviction, once.
 // - Whatever comes back is delivered again in publish order, so ahead of newer messages.
 import { MillraceError } from '../support/errors.js';
-import type { Timer } from '../support/promises.js';
+import { Delays } from './delays.js';
 import type { Dispatcher } from './dispatcher.js';
 import { KeyRouter } from './key-router.js';
 import type { Member } from './member.js';
@@ -31,6 +31,8 @@ export interface History {
   followsLostConnection: boolean;
   /** Trials in a row that began and never ended. */
   crashes: number;
+  /** How often its consumer was dropped for silence. */
+  silences: number;
 }
 
 export class Subscription {
@@ -38,12 +40,13 @@ export class Subscription {
   readonly #retention: Retention;
   readonly #dispatcher: Dispatcher;
   readonly #queue = new MessageQueue();
-  readonly #delayed = new Map<StoredMessage, Timer>();
+  readonly #delays = new Delays((message) => this.#enqueue(message));
   readonly #histories = new Map<StoredMessage, History>();
   /** In the order of their coming. The first is the active one of a Failover subscription. */
   #members: readonly Member[] = [];
   #type: SubscriptionType = 'Shared';
   #router: KeyRouter | undefined;
+  #hasHadDeliverAt = false;
   #backlog = 0;
   #unacked = 0;
 
@@ -55,6 +58,26 @@ export class Subscription {
 
   get members(): readonly Member[] {
     return this.#members;
+  }
+
+  get hasHadDeliverAt(): boolean {
+    return this.#hasHadDeliverAt;
+  }
+
+  /** Whether every message before this sequence is acked. */
+  hasReached(sequence: number): boolean {
+    return !(
+      this.#queue.hasBefore(sequence) ||
+      this.#delays.hasBefore(sequence) ||
+      this.#router?.hasBefore(sequence) === true ||
+      this.#members.some((member) => member.holdsBefore(sequence, this))
+    );
+  }
+
+  /** Whether every message before this sequence that is due by `now` has been delivered. Not for KeyShared. */
+  hasDeliveredDue(sequence: number, now: number): boolean {
+    this.#delays.releaseDue(now);
+    return !this.#queue.hasBefore(sequence);
   }
 
   stats(): SubscriptionStats {
@@ -100,18 +123,26 @@ export class Subscription {
   add(message: StoredMessage): void {
     this.#retention.hold(message);
     this.#backlog++;
-    this.#enqueue(message);
+    if (message.extras?.deliverAt === undefined) {
+      this.#enqueue(message);
+      return;
+    }
+    this.#hasHadDeliverAt = true;
+    this.#delays.holdUntilDue(message);
+  }
+
+  /** Adds the messages from `start` up to `end` whose `deliverAt` is after a time. The backlog must have none yet. */
+  addDueAfter(time: number, start: number, end: number): void {
+    this.#log.forEachFrom(start, (message) => {
+      if (message.sequence < end && (message.extras?.deliverAt ?? time) > time) this.add(message);
+    });
   }
 
   /** Makes the backlog all that the topic has from this sequence on. No member may have a message. */
   moveTo(start: number): void {
     this.#router?.unroute();
-    for (const message of this.#queue.takeAll()) this.#retention.release(message);
-    for (const [message, timer] of this.#delayed) {
-      clearTimeout(timer);
+    for (const message of [...this.#queue.takeAll(), ...this.#delays.takeAll()])
       this.#retention.release(message);
-    }
-    this.#delayed.clear();
     this.#histories.clear();
     this.#backlog = 0;
     this.#log.forEachFrom(start, (message) => this.add(message));
@@ -144,15 +175,8 @@ export class Subscription {
     history.redeliveries++;
     history.followsLostConnection = false;
     history.crashes = 0;
-    if (delayMs === 0) {
-      this.#enqueue(message);
-      return;
-    }
-    const requeue = (): void => {
-      this.#delayed.delete(message);
-      this.#enqueue(message);
-    };
-    this.#delayed.set(message, setTimeout(requeue, delayMs));
+    if (delayMs === 0) this.#enqueue(message);
+    else this.#delays.holdFor(message, delayMs);
   }
 
   /** Takes back a message that its member left cleanly, which is no failed delivery. */
@@ -172,10 +196,14 @@ export class Subscription {
     this.#enqueue(message);
   }
 
+  silencesOf(message: StoredMessage): number {
+    return this.#histories.get(message)?.silences ?? 0;
+  }
+
   historyOf(message: StoredMessage): History {
     let history = this.#histories.get(message);
     if (!history) {
-      history = { redeliveries: 0, followsLostConnection: false, crashes: 0 };
+      history = { redeliveries: 0, followsLostConnection: false, crashes: 0, silences: 0 };
       this.#histories.set(message, history);
     }
     return history;

@@ -60,7 +60,7 @@ export class Topic {
     if (!this.#isPinned) this.#retention.release(message);
   }
 
-  /** Cancels the timers of nacked messages. */
+  /** Cancels the timers of messages that are held back. */
   close(): void {
     for (const subscription of this.#subscriptions) subscription.moveTo(Infinity);
   }

@@ -2,16 +2,25 @@
 // An answer is read as its frame arrives, so a malformed one ends the link before any later frame is seen.
 import type { Link, Socket } from '../../seam/link.js';
 import { refuseForeignGreeting } from '../../support/wrong-protocol.js';
-import type { MillraceError } from '../../support/errors.js';
+import { MillraceError } from '../../support/errors.js';
 import { deferred } from '../../support/promises.js';
 import { decodeFrame, encodeFrame, encodeText } from './frames/codec.js';
 import { decodeFault } from './frames/faults.js';
 import { asCount, asText, malformed } from './frames/fields.js';
-import { VERSION } from './frames/limits.js';
+import { REVISION, VERSION } from './frames/limits.js';
 
 export interface BrokerInfo {
   readonly brokerId: string;
   readonly maxMessageBytes: number;
+  /** At revision 0 a broker ignores the fields that it does not know, so they must not be sent. */
+  readonly revision: number;
+}
+
+export function brokerTooOld(what: string): MillraceError {
+  return new MillraceError(
+    'UNSUPPORTED',
+    `This embedded broker is too old for ${what}. Run it from the same release of Millrace as the client`,
+  );
 }
 
 interface Asked {
@@ -21,6 +30,8 @@ interface Asked {
 
 /** The request number of a frame that wants no answer, and of an error that ends the connection. */
 const NO_REQUEST = 0;
+/** In keep-alive intervals: after an idle socket's own probe, and well before the broker gives up. */
+const HEARTBEAT_AFTER = 1.2;
 
 export class Channel {
   /** Takes the frames that answer no request. */
@@ -33,6 +44,7 @@ export class Channel {
   readonly #asked = new Map<unknown, Asked>();
   #greeted = false;
   #lastRequest = NO_REQUEST;
+  #sentAt = performance.now();
 
   constructor(link: Link) {
     this.#link = link;
@@ -44,14 +56,18 @@ export class Channel {
 
   async handshake(): Promise<BrokerInfo> {
     await this.#greeting.promise;
-    return this.request(
+    const { token, keepAliveMs } = this.#link;
+    const broker = await this.request(
       'hello',
-      [VERSION, encodeText(this.#link.token), this.#link.keepAliveMs],
-      ([id, maxBytes]) => ({
+      [VERSION, encodeText(token), keepAliveMs, REVISION],
+      ([id, maxBytes, revision]) => ({
         brokerId: asText(id, 'broker id'),
         maxMessageBytes: asCount(maxBytes, 'message limit'),
+        revision: typeof revision === 'number' ? revision : 0,
       }),
     );
+    this.#beat();
+    return broker;
   }
 
   /** Resolves with what `read` makes of the answer. If `read` throws, the link ends. */
@@ -59,12 +75,29 @@ export class Channel {
     return new Promise((resolve, refused) => {
       const answered = (results: unknown[]): void => resolve(read?.(results) as T);
       this.#asked.set(++this.#lastRequest, { answered, refused });
-      this.#socket.send(encodeFrame([type, this.#lastRequest, ...fields]));
+      this.#send([type, this.#lastRequest, ...fields]);
     });
   }
 
   tell(type: string, ...fields: unknown[]): void {
-    this.#socket.send(encodeFrame([type, NO_REQUEST, ...fields]));
+    this.#send([type, NO_REQUEST, ...fields]);
+  }
+
+  close(): void {
+    void this.#socket.close();
+  }
+
+  #send(frame: unknown[]): void {
+    this.#sentAt = performance.now();
+    this.#socket.send(encodeFrame(frame));
+  }
+
+  /** On a slow link the broker's ping waits behind its deliveries, so a client that only listens would seem dead. */
+  #beat(): void {
+    const intervalMs = HEARTBEAT_AFTER * this.#link.keepAliveMs;
+    const leftMs = (): number => this.#sentAt + intervalMs - performance.now();
+    if (leftMs() < 1) this.tell('ping');
+    this.#link.after(Math.min(leftMs(), this.#link.keepAliveMs), () => this.#beat());
   }
 
   #read(bytes: Uint8Array): void {

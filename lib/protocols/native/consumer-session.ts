@@ -1,17 +1,12 @@
 // A subscription over one socket. Both sides number its deliveries from 0, and a seek does not restart the count.
 import type { ConsumerSession, DeliverySink, Nack, SeekTarget, Trials } from '../../seam/consuming.js';
-import { invalid } from '../../support/options.js';
-import type { Channel } from './channel.js';
+import { type Bookmark, encodePosition } from './bookmark.js';
+import { brokerTooOld, type Channel } from './channel.js';
 import { type NativeDelivery, readDeliveries } from './deliveries.js';
 import { FOLLOWS_LOST_CONNECTION } from './frames/columns.js';
 import { asBoolean, asCount, malformed } from './frames/fields.js';
 import { MAX_BATCH_MESSAGES } from './frames/limits.js';
-
-/** Where a non-durable consumer goes on after a reconnect. */
-export interface Bookmark {
-  readonly brokerId: string;
-  next: number;
-}
+import { readBacklog } from './inquiries.js';
 
 export class NativeConsumerSession implements ConsumerSession<NativeDelivery> {
   readonly trials: Trials<NativeDelivery> = {
@@ -24,6 +19,7 @@ export class NativeConsumerSession implements ConsumerSession<NativeDelivery> {
   readonly #sink: DeliverySink<NativeDelivery>;
   readonly #topics: readonly string[];
   readonly #bookmark: Bookmark;
+  readonly #revision: number;
   #granted = 0;
   #delivered = 0;
 
@@ -32,11 +28,13 @@ export class NativeConsumerSession implements ConsumerSession<NativeDelivery> {
     sink: DeliverySink<NativeDelivery>,
     topics: readonly string[],
     bookmark: Bookmark,
+    revision: number,
   ) {
     this.#channel = channel;
     this.#sink = sink;
     this.#topics = topics;
     this.#bookmark = bookmark;
+    this.#revision = revision;
     channel.onPush = (frame) => this.#read(frame);
   }
 
@@ -59,7 +57,16 @@ export class NativeConsumerSession implements ConsumerSession<NativeDelivery> {
   }
 
   async seek(target: SeekTarget): Promise<void> {
-    await this.#channel.request('seek', this.#position(target));
+    await this.#channel.request('seek', encodePosition(target, this.#bookmark.brokerId));
+  }
+
+  async backlog(): Promise<number> {
+    if (this.#revision === 0) throw brokerTooOld('backlog()');
+    return this.#channel.request('backlog', [], readBacklog);
+  }
+
+  hasReachedEnd(): Promise<boolean> {
+    return this.#channel.request('reached', [this.#bookmark.end], ([isDone]) => asBoolean(isDone, 'answer'));
   }
 
   stop(): void {
@@ -78,24 +85,16 @@ export class NativeConsumerSession implements ConsumerSession<NativeDelivery> {
     if (frame[0] === 'deliver') {
       const deliveries = readDeliveries(frame, this.#bookmark.brokerId, this.#topics, this.#delivered);
       if ((this.#delivered += deliveries.length) > this.#granted) throw malformed('use of credit');
-      this.#bookmark.next = asCount(deliveries.at(-1)?.sequence(), 'sequence') + 1;
+      this.#bookmark.pass(asCount(deliveries.at(-1)?.sequence(), 'sequence'), frame[5]);
       this.#sink.deliver(deliveries);
     } else if (frame[0] === 'reset') {
-      this.#bookmark.next = asCount(frame[1], 'start');
+      this.#bookmark.moveTo(asCount(frame[1], 'start'));
       this.#sink.reset();
     } else if (frame[0] === 'active') {
       this.#sink.active(asBoolean(frame[1], 'active flag'));
     } else {
       throw malformed('frame type');
     }
-  }
-
-  #position(target: SeekTarget): unknown[] {
-    if (typeof target === 'string') return [target];
-    if (!('messageId' in target)) return ['Time', target.getTime()];
-    const [, brokerId, sequence] = /^(.*)-(\d{1,15})$/.exec(target.messageId) ?? [];
-    if (brokerId === this.#bookmark.brokerId) return ['Sequence', Number(sequence)];
-    throw invalid('messageId', 'the id of a message on this broker', target.messageId);
   }
 }
 

@@ -4,6 +4,7 @@ import {
   EVENT_TIME,
   FLAGS,
   HAS_KEY,
+  IS_TOMBSTONE,
   KEY_SIZE,
   PAYLOAD_SIZE,
   PROPERTIES_SIZE,
@@ -29,6 +30,8 @@ interface Batch {
   /** The blob's own fields, which are slow to read from it. */
   readonly buffer: ArrayBufferLike;
   readonly byteOffset: number;
+  /** By row. Empty if no message has one. */
+  readonly orderingKeys: readonly unknown[];
 }
 
 /** A row of a `deliver` frame. It is all that a message costs until a field is read. */
@@ -96,6 +99,15 @@ export class NativeDelivery implements Delivery {
     return this.#uint(REDELIVERY_COUNT);
   }
 
+  isTombstone(): boolean {
+    return this.hasFlag(IS_TOMBSTONE);
+  }
+
+  orderingKey(): string | undefined {
+    const key = this.#batch.orderingKeys[this.#row];
+    return ArrayBuffer.isView(key) ? platform.decodeText(key as Uint8Array) : undefined;
+  }
+
   #float(column: number): number {
     return this.#batch.table.getFloat64(column * this.#batch.rows + 8 * this.#row, true);
   }
@@ -118,7 +130,8 @@ export function readDeliveries(
   if (rows === 0 || columns.length < rows * ROW_BYTES) throw malformed('table');
   const table = new DataView(columns.buffer, columns.byteOffset, columns.length);
   const { buffer, byteOffset } = blob;
-  const batch = { brokerId, topics, firstNumber, rows, table, blob, buffer, byteOffset };
+  const orderingKeys = Array.isArray(frame[4]) ? frame[4] : [];
+  const batch = { brokerId, topics, firstNumber, rows, table, blob, buffer, byteOffset, orderingKeys };
 
   const deliveries = new Array<NativeDelivery>(rows);
   let at = 0;

@@ -1,13 +1,15 @@
 import type { Protocol } from '../../seam/protocol.js';
+import { askBacklog } from './inquiries.js';
 import { openProducer } from './producer-session.js';
-import { NativeSubscription } from './subscription.js';
+import { nativeSubscription } from './subscription.js';
 
 /** The embedded broker's protocol, which a Client speaks unless given another. */
 export function native(): Protocol {
   return {
     name: 'native',
-    features: {},
-    subscription: (spec) => new NativeSubscription(spec),
+    features: { tombstones: true, dedupId: true, deliverAt: true, orderingKey: true, topicsPattern: true },
+    subscription: nativeSubscription,
     publication: (spec) => ({ open: (link) => openProducer(link, spec) }),
+    backlog: askBacklog,
   };
 }

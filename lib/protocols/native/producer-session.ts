@@ -1,12 +1,15 @@
 import type { Link } from '../../seam/link.js';
 import type { Outgoing, ProducerSession, PublicationSpec } from '../../seam/publishing.js';
 import { permanent, type MillraceError } from '../../support/errors.js';
-import { type BrokerInfo, Channel } from './channel.js';
+import { type BrokerInfo, brokerTooOld, Channel } from './channel.js';
 import { encodeText } from './frames/codec.js';
 import { decodeFault } from './frames/faults.js';
 import { asCount, asList, malformed } from './frames/fields.js';
-import { findOversize, MAX_BATCH_BYTES, MAX_BATCH_MESSAGES } from './frames/limits.js';
+import { findOversize, MAX_BATCH_BYTES } from './frames/limits.js';
 import { encodeProperties } from './frames/properties.js';
+
+/** With every field in every message, a frame still has fewer values than its outline allows. */
+const MAX_ROWS = 8000;
 
 export async function openProducer(
   link: Link,
@@ -24,28 +27,45 @@ function send(channel: Channel, broker: BrokerInfo, messages: readonly Outgoing[
   let rows: unknown[] = [];
   let batchBytes = 0;
   for (const message of messages) {
-    const { data, eventTime } = message;
+    const { data, eventTime, deliverAt, isTombstone } = message;
     const entries = Object.entries(message.properties ?? {});
     const key = encodeText(message.key);
     const properties = entries.length === 0 ? undefined : encodeProperties(entries);
-    const metadataBytes = (key?.length ?? 0) + (properties?.length ?? 0);
+    const orderingKey = encodeText(message.orderingKey);
+    const dedupId = encodeText(message.dedupId);
+    const metadataBytes =
+      (key?.length ?? 0) + (properties?.length ?? 0) + (orderingKey?.length ?? 0) + (dedupId?.length ?? 0);
+    const addition = findAddition(message);
     const textBytes = metadataBytes - 2 * entries.length;
-    // Refused here because its frame could be so large that the broker would drop the connection.
-    const oversize = findOversize(data.length, textBytes, entries.length, broker.maxMessageBytes);
-    if (oversize) {
-      message.refused(permanent(oversize));
+    // The broker would drop the addition unnoticed, and the connection for a frame that is too large.
+    const refusal =
+      addition && broker.revision === 0
+        ? brokerTooOld(addition)
+        : findOversize(data.length, textBytes, entries.length, broker.maxMessageBytes);
+    if (refusal) {
+      message.refused(permanent(refusal));
       continue;
     }
     const bytes = metadataBytes + data.length;
-    if (batch.length === MAX_BATCH_MESSAGES || (batch.length > 0 && batchBytes + bytes > MAX_BATCH_BYTES)) {
+    if (batch.length === MAX_ROWS || (batch.length > 0 && batchBytes + bytes > MAX_BATCH_BYTES)) {
       publish(channel, broker, batch, rows);
       [batch, rows, batchBytes] = [[], [], 0];
     }
     batch.push(message);
-    rows.push([data, key, properties, eventTime]);
+    const row: unknown[] = [isTombstone ? null : data, key, properties, eventTime];
+    if (addition) row.push(orderingKey, dedupId, deliverAt);
+    rows.push(row);
     batchBytes += bytes;
   }
   if (batch.length > 0) publish(channel, broker, batch, rows);
+}
+
+/** Names something in the message that needs revision 1. */
+function findAddition({ isTombstone, orderingKey, dedupId, deliverAt }: Outgoing): string | undefined {
+  if (isTombstone) return 'tombstones';
+  if (orderingKey !== undefined) return 'orderingKey';
+  if (dedupId !== undefined) return 'dedupId';
+  return deliverAt === undefined ? undefined : 'deliverAt';
 }
 
 function publish(channel: Channel, { brokerId }: BrokerInfo, batch: Outgoing[], rows: unknown[]): void {

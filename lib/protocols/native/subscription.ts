@@ -1,49 +1,33 @@
-import type { ConsumerSession, DeliverySink, Subscription, SubscriptionSpec } from '../../seam/consuming.js';
-import type { Link } from '../../seam/link.js';
-import { Channel } from './channel.js';
-import { type Bookmark, NativeConsumerSession } from './consumer-session.js';
+// Listed topics share one socket, which merges them in publish order. Each topic of a pattern has its own.
+import type { Subscription, SubscriptionSpec } from '../../seam/consuming.js';
 import type { NativeDelivery } from './deliveries.js';
-import { encodeText } from './frames/codec.js';
-import { asCount } from './frames/fields.js';
+import { askTopics } from './inquiries.js';
+import { NativeSource } from './source.js';
 
-export class NativeSubscription implements Subscription<NativeDelivery> {
-  readonly resends: 'on-reconnect' | 'never';
-  readonly takesNacks: boolean;
-  readonly grows = false;
-  readonly name = 'topics';
-  readonly #spec: SubscriptionSpec;
-  /** The same on every link, so that the broker drops this consumer's dead connection for its new one. */
-  readonly #consumerId = crypto.getRandomValues(new Uint32Array(4)).join('-');
-  #bookmark: Bookmark | undefined;
+export function nativeSubscription(spec: SubscriptionSpec): Subscription<NativeDelivery> {
+  const { durable, pattern, deadLetterTopic } = spec;
+  let { initialPosition } = spec;
+  const listed = new NativeSource('topics', spec);
+  return {
+    resends: durable ? 'on-reconnect' : 'never',
+    takesNacks: durable,
+    grows: pattern !== undefined,
+    async sources(link) {
+      if (!pattern) return [listed];
+      const sources = (await askTopics(link))
+        .filter((topic) => topic !== deadLetterTopic && matches(pattern, topic))
+        .map((topic) => new NativeSource(topic, { ...spec, topics: [topic], initialPosition }));
+      initialPosition = 'Earliest';
+      return sources;
+    },
+  };
+}
 
-  constructor(spec: SubscriptionSpec) {
-    this.#spec = spec;
-    this.resends = spec.durable ? 'on-reconnect' : 'never';
-    this.takesNacks = spec.durable;
-  }
-
-  sources(): Promise<this[]> {
-    return Promise.resolve([this]);
-  }
-
-  async open(link: Link, sink: DeliverySink<NativeDelivery>): Promise<ConsumerSession<NativeDelivery>> {
-    const { topics, name, durable, type } = this.#spec;
-    await link.renewToken();
-    const channel = new Channel(link);
-    const { brokerId } = await channel.handshake();
-    const names = [topics.map(encodeText), durable ? encodeText(name) : null];
-    const fields = [...names, type, this.#consumerId, ...this.#position(brokerId)];
-    return channel.request('subscribe', fields, ([start]) => {
-      this.#bookmark = { brokerId, next: asCount(start, 'start') };
-      return new NativeConsumerSession(channel, sink, topics, this.#bookmark);
-    });
-  }
-
-  /** Where to start if the broker has no cursor for this consumer. */
-  #position(brokerId: string): unknown[] {
-    if (!this.#bookmark) return [this.#spec.initialPosition];
-    // A broker that replaced the last one holds nothing that this consumer has seen.
-    if (this.#bookmark.brokerId !== brokerId) return ['Earliest'];
-    return this.#spec.durable ? [this.#spec.initialPosition] : ['Sequence', this.#bookmark.next];
-  }
+/** This broker has no namespaces. A pattern written for one of Pulsar's finds the names that Pulsar would put there. */
+function matches(pattern: NonNullable<SubscriptionSpec['pattern']>, topic: string): boolean {
+  if (pattern.namespace === undefined) return pattern.matches(topic);
+  const withoutScheme = (name: string): string => name.replace(/^persistent:\/\//, '');
+  const prefix = `${withoutScheme(pattern.namespace)}/`;
+  const path = topic.includes('/') ? withoutScheme(topic) : `public/default/${topic}`;
+  return path.startsWith(prefix) && pattern.matches(path.slice(prefix.length));
 }

@@ -7,6 +7,7 @@ import { Session } from '../../../lib/broker/session.js';
 import { Store } from '../../../lib/broker/store.js';
 import { decodeFrame, encodeFrame } from '../../../lib/protocols/native/frames/codec.js';
 import { native } from '../../../lib/protocols/native/index.js';
+import { NativeSource } from '../../../lib/protocols/native/source.js';
 import { MillraceError } from '../../../lib/support/errors.js';
 import { pack, unpack } from '../../broker/raw-client.js';
 import { failsWith, nextTurn } from '../../support/waiting.js';
@@ -24,7 +25,7 @@ const brokerState = () => ({
 
 /** A broker's session whose frames go to `send`. */
 function openSession(state, send) {
-  const peer = { isCongested: false, send, trust() {}, ready() {} };
+  const peer = { isCongested: false, send, trust() {}, ready() {}, dropIfSilent() {} };
   const session = new Session(state, peer);
   peer.drop = () => {
     if (!peer.ended) session.ended();
@@ -38,13 +39,14 @@ function openSession(state, send) {
 const linkTo = (connect) => ({
   keepAliveMs: 1000,
   renewToken: async () => undefined,
+  after() {},
   dial: (handler) => ({ send: connect((bytes) => handler.frame(Buffer.from(bytes))) }),
 });
 const linkToBroker = (state) =>
   linkTo((toClient) => openSession(state, (bytes) => queueMicrotask(() => toClient(bytes))).hear);
 
 const subscriptionTo = (topic) =>
-  native().subscription({
+  new NativeSource('topics', {
     topics: [topic],
     name: 's',
     type: 'Shared',

@@ -23,3 +23,4 @@ export const ROW_BYTES = 43;
 
 export const HAS_KEY = 1;
 export const FOLLOWS_LOST_CONNECTION = 2;
+export const IS_TOMBSTONE = 4;

@@ -9,6 +9,7 @@ const CODES: readonly string[] = [
   'INVALID_OPTION',
   'LIMIT_EXCEEDED',
   'SUBSCRIPTION_BUSY',
+  'TOPIC_NOT_FOUND',
   'UNSUPPORTED',
 ] satisfies ErrorCode[];
 

@@ -3,13 +3,15 @@ import type { MillraceError } from '../../../support/errors.js';
 import { limitExceeded, MAX_METADATA_BYTES, MAX_PROPERTIES } from '../../../support/limits.js';
 
 export const VERSION = 1;
+/** Counts the additions to this version. Both sides keep to the lower of their two; one that names none has 0. */
+export const REVISION = 1;
 export const FRAME_OUTLINE = { maxNesting: 8, maxValues: 65_536 };
 /** How many messages one frame may publish, deliver or settle. */
 export const MAX_BATCH_MESSAGES = 10_000;
 /** A frame's messages take at most this much together, unless it has only one. */
 export const MAX_BATCH_BYTES = 128 * 1024;
 
-/** Says which limit a message breaks, if any. `metadataBytes` counts its key, property names and values. */
+/** Says which limit a message breaks, if any. `metadataBytes` counts its keys, dedup id, property names and values. */
 export function findOversize(
   payloadBytes: number,
   metadataBytes: number,

@@ -1,0 +1,52 @@
+import type { ConsumerSession, DeliverySink, Source, SubscriptionSpec } from '../../seam/consuming.js';
+import type { Link } from '../../seam/link.js';
+import { Bookmark, encodePosition } from './bookmark.js';
+import { brokerTooOld, Channel } from './channel.js';
+import { NativeConsumerSession } from './consumer-session.js';
+import type { NativeDelivery } from './deliveries.js';
+import { encodeText } from './frames/codec.js';
+import { asCount } from './frames/fields.js';
+
+/** The topics that one socket delivers. */
+export class NativeSource implements Source<NativeDelivery> {
+  readonly name: string;
+  readonly #spec: SubscriptionSpec;
+  /** The same on every link, so that the broker drops this consumer's dead connection for its new one. */
+  readonly #consumerId = crypto.getRandomValues(new Uint32Array(4)).join('-');
+  #bookmark: Bookmark | undefined;
+
+  constructor(name: string, spec: SubscriptionSpec) {
+    this.name = name;
+    this.#spec = spec;
+  }
+
+  async open(link: Link, sink: DeliverySink<NativeDelivery>): Promise<ConsumerSession<NativeDelivery>> {
+    const { topics, name, durable, type, stopAtEnd } = this.#spec;
+    await link.renewToken();
+    const channel = new Channel(link);
+    const { brokerId, revision } = await channel.handshake();
+    if (stopAtEnd && revision === 0) throw brokerTooOld('stopAtEnd');
+    const names = [topics.map(encodeText), durable ? encodeText(name) : null];
+    const fields = [...names, type, this.#consumerId, ...this.#position(brokerId)];
+    return channel.request('subscribe', fields, ([start, end]) => {
+      if (this.#bookmark?.brokerId !== brokerId) {
+        // All that a replacement holds was published after the subscribing.
+        const noted = stopAtEnd && !this.#bookmark ? asCount(end, 'end') : 0;
+        this.#bookmark = new Bookmark(brokerId, asCount(start, 'start'), noted);
+      }
+      return new NativeConsumerSession(channel, sink, topics, this.#bookmark, revision);
+    });
+  }
+
+  isPastEnd(delivery: NativeDelivery): boolean {
+    return delivery.sequence() >= (this.#bookmark as Bookmark).end;
+  }
+
+  /** Where to start if the broker has no cursor for this consumer. */
+  #position(brokerId: string): unknown[] {
+    const bookmark = this.#bookmark;
+    // A broker that replaced the last one holds nothing that this consumer has seen.
+    if (bookmark && bookmark.brokerId !== brokerId) return ['Earliest'];
+    return bookmark?.position ?? encodePosition(this.#spec.initialPosition, brokerId);
+  }
+}
