@@ -46,6 +46,8 @@ async function build() {
   await run(
     'g++',
     ...['-O2', '-std=gnu++17', '-shared', '-fPIC', '-DNAPI_VERSION=4'],
+    // A failed `readNext` frees a pointer that was never set, which crashes unless it happens to be null.
+    '-ftrivial-auto-var-init=zero',
     ...headers.map((folder) => `-I${folder}`),
     ...sources.map((name) => join(PACKAGE, 'src', name)),
     ...[`-L${library}`, '-lpulsar', `-Wl,-rpath,${library}`],
