@@ -1,65 +1,90 @@
-// Compiles lib/ to dist/, keeps the declarations that the entry points reach, and adds each one's CommonJS face.
-// `require()` loads the same ES modules as `import`, so a process never holds two copies of a class.
-// Only the declarations are copied, because TypeScript wants CommonJS types for a CommonJS caller.
-// build-browser.js writes dist/browser/ meanwhile. Nothing is done if dist/ was built from these very sources.
-import { spawn } from 'node:child_process';
-import { createHash } from 'node:crypto';
-import { once } from 'node:events';
-import { chmodSync, cpSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
+// Builds dist/ from lib/. With --no-types it leaves out the declarations, which take most of the time.
+// - dist/ has an ES module for each source file. Bundlers take these, for browsers and for Node.
+// - dist/cjs/ has the same code in a few CommonJS files, which load faster, and load in Jest. Node takes these.
+//   Its `import` goes through a wrapper around them, so a process never holds two copies of a class.
+import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { posix } from 'node:path';
+import { parseArgs } from 'node:util';
+import { nodeResolve } from '@rollup/plugin-node-resolve';
+import * as esbuild from 'esbuild';
+import { rollup } from 'rollup';
+import { bundleDeclarations, emitDeclarations } from './build-types.js';
+import { entryPoints, isPackage, manifest } from './entry-points.js';
 
-/** Our types name `Symbol.asyncDispose`, which the user's `lib` setting may not have. */
-const DISPOSABLE = '/// <reference lib="esnext.disposable" />\n';
+/** Slow to load, and of no use to most programs. */
+const DEFERRED = /msgpackr\/index-no-eval|node:(?:crypto|https?|tls|worker_threads|zlib)/;
+/** It has no CommonJS form, so dist/cjs/ holds a copy. */
+const COPIED = 'hysnappy';
 
-const STAMP = 'dist/.sources';
+async function buildModules() {
+  const sources = readdirSync('lib', { recursive: true }).filter((file) => /(?<!\.d)\.ts$/.test(file));
+  await esbuild.build({
+    entryPoints: sources.map((file) => `lib/${file}`),
+    outdir: 'dist',
+    target: 'es2022',
+  });
+  chmodSync(manifest.bin.millrace, 0o755);
+}
 
-const { exports, bin } = JSON.parse(readFileSync('package.json', 'utf8'));
-const entries = Object.values(exports).filter((target) => target.require);
+/** A worker thread starts from text, since a user's bundler would leave a file behind. */
+async function embedWorker() {
+  const bundle = await rollup({
+    input: 'dist/platform/worker-main.js',
+    external: /^(node:|#)/,
+    treeshake: { moduleSideEffects: false },
+  });
+  const [{ code }] = (await bundle.generate({})).output;
+  const source = `${code}//# sourceURL=millrace-worker.js`;
+  writeFileSync('dist/platform/worker-source.js', `export const workerSource = ${JSON.stringify(source)};\n`);
+  rmSync('dist/platform/worker-main.js');
+}
 
-function hashSources() {
-  const scripts = ['lib', '.ci'].flatMap((folder) =>
-    readdirSync(folder, { recursive: true }).map((name) => `${folder}/${name}`),
-  );
-  const hash = createHash('sha256');
-  for (const file of ['package.json', 'package-lock.json', 'tsconfig.json', ...scripts.sort()]) {
-    if (/\.(ts|js|json)$/.test(file) && existsSync(file)) hash.update(file).update(readFileSync(file));
+const forCommonJs = {
+  resolveImportMeta: (name) => (name === 'url' ? "require('node:url').pathToFileURL(__filename).href" : null),
+  banner: ({ moduleIds }) =>
+    moduleIds.some((id) => id.includes(COPIED))
+      ? `/*! ${COPIED}\n${readFileSync(`node_modules/${COPIED}/LICENSE`, 'utf8')}*/`
+      : '',
+  // As `import defer` would: the module loads when one of its exports is first read.
+  renderChunk: (code) =>
+    code.replaceAll(
+      new RegExp(`^const (\\S+) = (require\\('(?:${DEFERRED.source})'\\));$`, 'gm'),
+      'let $1 = new Proxy({}, { get: (_, name) => ($1 = $2)[name] });',
+    ),
+};
+
+/** Gives the names that each entry point exports, by path. */
+async function buildCommonJs() {
+  const bundle = await rollup({
+    input: Object.fromEntries(entryPoints.map(({ path }) => [path, `dist/${path}.js`])),
+    external: (id) => isPackage(id) && id !== COPIED,
+    treeshake: { moduleSideEffects: 'no-external' },
+    plugins: [nodeResolve({ exportConditions: ['node'] }), forCommonJs],
+  });
+  const { output } = await bundle.write({
+    dir: 'dist/cjs',
+    chunkFileNames: 'chunks/[name].js',
+    format: 'cjs',
+    generatedCode: { constBindings: true },
+    exports: 'named',
+    esModule: false,
+    dynamicImportInCjs: false,
+    externalLiveBindings: false,
+    hoistTransitiveImports: false,
+  });
+  writeFileSync('dist/cjs/package.json', '{ "type": "commonjs" }\n');
+  const entries = output.filter(({ isEntry }) => isEntry);
+  for (const { fileName, exports } of entries) {
+    const wrapper = `export { ${exports.join(', ')} } from './${posix.basename(fileName)}';\n`;
+    writeFileSync(`dist/cjs/${fileName.replace(/js$/, 'mjs')}`, wrapper);
   }
-  return hash.digest('hex');
+  return Object.fromEntries(entries.map(({ name, exports }) => [name, exports]));
 }
 
-async function compile() {
-  rmSync('dist', { recursive: true, force: true });
-  const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');
-  const run = (script) => once(spawn(process.execPath, [script], { stdio: 'inherit' }), 'exit');
-  const exits = await Promise.all([tsc, '.ci/build-browser.js'].map(run));
-  if (exits.some(([status]) => status !== 0)) process.exit(1);
-}
-
-async function shipDeclarations() {
-  // It loads the compiler, which is slow.
-  const { declarationOf, publicDeclarations } = await import('./declarations.js');
-  const entryFiles = entries.map((entry) => declarationOf(entry.import));
-  const shipped = publicDeclarations(entryFiles);
-  for (const file of readdirSync('dist', { recursive: true })) {
-    if (file.endsWith('.d.ts')) rmSync(`dist/${file}`);
-  }
-  for (const [file, text] of shipped) {
-    writeFileSync(file, entryFiles.includes(file) ? DISPOSABLE + text : text);
-    cpSync(file, file.replace('dist/', 'dist/cjs/'));
-  }
-}
-
-const sources = hashSources();
-if (existsSync(STAMP) && readFileSync(STAMP, 'utf8') === sources) process.exit();
-
-await compile();
-await shipDeclarations();
-
-writeFileSync('dist/cjs/package.json', '{ "type": "commonjs" }\n');
-for (const entry of entries) {
-  const esModule = posix.relative(posix.dirname(entry.require), entry.import);
-  writeFileSync(entry.require, `module.exports = require('${esModule}');\n`);
-}
-chmodSync(bin.millrace, 0o755);
-writeFileSync(STAMP, sources);
+const { values: flags } = parseArgs({ options: { 'no-types': { type: 'boolean' } } });
+rmSync('dist', { recursive: true, force: true });
+const declarations = flags['no-types'] ? undefined : emitDeclarations();
+await buildModules();
+await embedWorker();
+const values = await buildCommonJs();
+if (await declarations) await bundleDeclarations(values);

@@ -252,11 +252,11 @@ export class BatchQueue<T> {
   }
 }
 
-function createLane<T>({ consumer, logger }: BatchQueueSettings<T>): Lane<T> {
+function createLane<T>({ consumer, threads: { loadTimeoutMs }, logger }: BatchQueueSettings<T>): Lane<T> {
   if (typeof consumer === 'function') return { consume: consumer, consumed: 0 };
   requireThreads();
   // A pool of one, so that a lane and its count stand for one thread.
-  const worker = new WorkerPool({ module: consumer, size: 1, input: 'batch', logger });
+  const worker = new WorkerPool({ module: consumer, size: 1, input: 'batch', loadTimeoutMs, logger });
   return { consume: (batch) => worker.run(batch), worker, consumed: 0 };
 }
 

@@ -2,18 +2,55 @@ import type { Buffer } from 'node:buffer';
 import type { Agent } from 'node:http';
 import type { Socket as TcpSocket } from 'node:net';
 import type { SecureContextOptions } from 'node:tls';
-import { WebSocket } from 'ws';
+import type { WebSocket } from 'ws';
 import { encodeFrames } from './node-frames.js';
 import { ReadPacer } from './node-read-pacer.js';
 import { describeFault, isCongested } from './node-streams.js';
 import type { PlatformSocket, SocketEnd, SocketEvents, SocketRequest } from './platform.js';
 
+const BUNDLE_ADVICE =
+  'The package ws did not load. When bundling with esbuild --format=esm, add --external:ws, or ' +
+  `--banner:js="import { createRequire } from 'node:module'; const require = createRequire(import.meta.url);"`;
+
+/** Loaded by the first dial: it is slow to load, and fails in some bundles, which a user of TCP need never notice. */
+let ws: Promise<{ WebSocket: typeof WebSocket }> | undefined;
+
 export function openWebSocket(
+  request: SocketRequest,
+  events: SocketEvents,
+  now: () => number,
+): PlatformSocket {
+  let socket: PlatformSocket | undefined;
+  let isAbandoned = false;
+  const end = (how: 'close' | 'destroy'): void => {
+    isAbandoned = true;
+    socket?.[how]();
+  };
+  (ws ??= import('ws'))
+    .then(
+      ({ WebSocket }) => {
+        if (isAbandoned) events.ended({ reason: 'abandoned' });
+        else socket = dial(WebSocket, request, events, now);
+      },
+      (error: unknown) => events.ended({ ...describeFault(error as Error), advice: BUNDLE_ADVICE }),
+    )
+    .catch((error: unknown) => events.ended(describeFault(error as Error)));
+  return {
+    send: (payload) => socket?.send(payload),
+    sendAll: (payloads) => socket?.sendAll(payloads),
+    isCongested: () => socket?.isCongested() ?? false,
+    close: () => end('close'),
+    destroy: () => end('destroy'),
+  };
+}
+
+function dial(
+  Client: typeof WebSocket,
   { url, headers, agent, tls, maxFrameBytes }: SocketRequest,
   events: SocketEvents,
   now: () => number,
 ): PlatformSocket {
-  const socket = new WebSocket(url, {
+  const socket = new Client(url, {
     ...(tls as SecureContextOptions),
     // With any room to buffer, a paused socket would go on reading.
     ...{ highWaterMark: 1 },
@@ -56,7 +93,7 @@ export function openWebSocket(
 
   // Without compression `ws` queues nothing, so its own frames keep their order among those written here.
   const sendAll = (payloads: readonly (string | Uint8Array)[]): void => {
-    if (socket.readyState !== WebSocket.OPEN) return;
+    if (socket.readyState !== socket.OPEN) return;
     pacer.sent();
     if (tcp) tcp.write(encodeFrames(payloads));
     else for (const payload of payloads) socket.send(payload);

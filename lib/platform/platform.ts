@@ -84,10 +84,11 @@ export interface ThreadRequest {
   readonly module: URL;
   /** A message's fields arrive as a WorkerMessage; a batch arrives as it is. */
   readonly input: 'message' | 'batch';
+  readonly loadTimeoutMs: number;
 }
 
 export interface Thread {
-  /** Rejects with INVALID_OPTION if the module does not load or has no default function. */
+  /** Rejects with INVALID_OPTION if the module does not load or has no default function, or with TIMEOUT. */
   readonly loaded: Promise<void>;
   /** One call at a time; it waits for `loaded`. Rejects with what was thrown, or with the thread's end. */
   call(input: unknown): Promise<void>;

@@ -1,7 +1,7 @@
 // A worker thread's entry: loads the user's module, then answers one call at a time.
 import { workerData } from 'node:worker_threads';
 import type { WorkerMessage } from '../scheduling/worker-message.js';
-import { parseJsonPayload } from '../support/payload.js';
+import { parseJsonText } from '../support/payload.js';
 import { type MessageFields, packThrown, type WorkerSetup } from './worker-wire.js';
 
 type Work = (input: unknown) => unknown;
@@ -19,7 +19,7 @@ async function load(): Promise<Work> {
 function toMessage(fields: MessageFields): WorkerMessage<unknown> {
   const data = Buffer.from(fields.data.buffer, fields.data.byteOffset, fields.data.length);
   const value = fields.value === fields.data ? data : fields.value;
-  return { ...fields, data, value, text: () => data.toString(), json: () => parseJsonPayload(data) };
+  return { ...fields, data, value, text: () => data.toString(), json: () => parseJsonText(data.toString()) };
 }
 
 async function answer(step: () => unknown): Promise<void> {

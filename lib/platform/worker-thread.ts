@@ -1,11 +1,14 @@
 // The main thread's end of one worker thread.
 // - The thread owes at most two answers, in this order: for loading the module, and for one call.
+// - A module that does not load in time ends the thread.
 // - It keeps the process alive only while it owes one, or is ending.
 // - However it ends, what it owes is rejected; `onEnd` is told once, unless `terminate` ended it.
 import { MessageChannel, receiveMessageOnPort, Worker } from 'node:worker_threads';
+import { startDeadline } from '../support/deadline.js';
 import { MillraceError, wrapError } from '../support/errors.js';
 import { type Deferred, deferred, within } from '../support/promises.js';
 import type { Thread, ThreadRequest } from './platform.js';
+import { workerSource } from './worker-source.js';
 import { type Answer, packMessage, unpackThrown, type WorkerSetup } from './worker-wire.js';
 
 /** How long a thread gets to end by itself, and then how long to die. One stuck in native code cannot. */
@@ -16,8 +19,7 @@ const PATIENCE_MS = 250;
  * skips the hooks of --import. A data URL works under both.
  */
 function entryUrl(): URL {
-  const source = `import ${JSON.stringify(new URL('./worker-main.js', import.meta.url))}`;
-  return new URL(`data:text/javascript,${encodeURIComponent(source)}`);
+  return new URL(`data:text/javascript,${encodeURIComponent(workerSource)}`);
 }
 
 export class WorkerThread implements Thread {
@@ -26,6 +28,7 @@ export class WorkerThread implements Thread {
   readonly #channel = new MessageChannel();
   readonly #worker: Worker;
   readonly #exited = deferred();
+  readonly #cancelDeadline: () => void;
   #loading: Deferred<void> | undefined = deferred();
   #calling: Deferred<void> | undefined;
   #failure: { readonly cause: unknown } | undefined;
@@ -44,6 +47,7 @@ export class WorkerThread implements Thread {
     this.#worker.on('error', (cause) => (this.#failure ??= { cause }));
     this.#worker.on('exit', (code) => this.#onExit(code));
     port1.on('message', (answer: Answer) => this.#onAnswer(answer)).unref();
+    this.#cancelDeadline = startDeadline(request.loadTimeoutMs, () => this.#onLoadTimeout());
   }
 
   call(input: unknown): Promise<void> {
@@ -72,6 +76,7 @@ export class WorkerThread implements Thread {
 
   #onAnswer(answer: Answer): void {
     if (this.#terminated) return;
+    this.#cancelDeadline();
     if (!this.#loading) {
       if (answer) this.#calling?.reject(unpackThrown(answer));
       else this.#calling?.resolve();
@@ -86,6 +91,14 @@ export class WorkerThread implements Thread {
     if (!this.#loading && !this.#calling) this.#worker.unref();
   }
 
+  #onLoadTimeout(): void {
+    const text =
+      `A worker thread did not load the module ${this.#moduleName} within ${this.#request.loadTimeoutMs} ms. ` +
+      'If it needs longer, give its ThreadPolicy a larger loadTimeoutMs';
+    void this.terminate(new MillraceError('TIMEOUT', text));
+    this.#onEnd();
+  }
+
   #onExit(code: number): void {
     this.#exited.resolve();
     if (this.#terminated) return;
@@ -97,9 +110,13 @@ export class WorkerThread implements Thread {
     this.#onEnd(this.#rejectOwed(error) ? undefined : error);
   }
 
-  #describeEnd(exitCode: number): MillraceError {
+  get #moduleName(): string {
     const { protocol, pathname } = this.#request.module;
-    const module = protocol === 'file:' ? pathname : `at a ${protocol} URL`;
+    return protocol === 'file:' ? pathname : `at a ${protocol} URL`;
+  }
+
+  #describeEnd(exitCode: number): MillraceError {
+    const module = this.#moduleName;
     const [code, context] = this.#loading
       ? (['INVALID_OPTION', `A worker thread could not load the module ${module}`] as const)
       : (['INVALID_STATE', `A worker thread crashed in the module ${module}`] as const);
@@ -109,6 +126,7 @@ export class WorkerThread implements Thread {
 
   /** Says whether anything was owed. */
   #rejectOwed(error: Error): boolean {
+    this.#cancelDeadline();
     const owed = [this.#loading, this.#calling].filter((answer) => answer !== undefined);
     this.#loading = this.#calling = undefined;
     for (const answer of owed) answer.reject(error);

@@ -1,8 +1,8 @@
 // What crosses between the main thread and a worker, in forms that a structured clone keeps.
-import { types } from 'node:util';
 import type { MessagePort } from 'node:worker_threads';
 import type { WorkerMessage } from '../scheduling/worker-message.js';
 import { describeError, MillraceError } from '../support/errors.js';
+import { isError } from '../support/kinds.js';
 import type { ThreadRequest } from './platform.js';
 
 export interface WorkerSetup {
@@ -42,7 +42,7 @@ export function packMessage(input: unknown): MessageFields {
 /** Never throws: what cannot be copied travels as its text. */
 export function packThrown(thrown: unknown, depth = 0): Thrown {
   try {
-    if (!(thrown instanceof Error || types.isNativeError(thrown))) return { value: structuredClone(thrown) };
+    if (!isError(thrown)) return { value: structuredClone(thrown) };
     if (depth > MAX_CAUSE_DEPTH) return { value: describeError(thrown) };
     const visible = Object.keys(thrown);
     const keys = new Set(['name', 'message', 'stack', 'code', ...Object.getOwnPropertyNames(thrown)]);

@@ -1,9 +1,22 @@
 import { platform } from '#platform';
-import { type Check, integer, invalid, invalidOption, rule } from '../support/options.js';
+import { isUrl } from '../support/kinds.js';
+import {
+  type Check,
+  fields,
+  integer,
+  invalid,
+  invalidOption,
+  milliseconds,
+  optional,
+  rule,
+} from '../support/options.js';
 
 /** Each thread has a heap of its own, so a count above this is a slip that would exhaust the machine. */
 const MAX_THREADS = 1024;
 
+export const DEFAULT_LOAD_TIMEOUT_MS = 30_000;
+
+const workerFields = fields({ loadTimeoutMs: optional(milliseconds(1), DEFAULT_LOAD_TIMEOUT_MS) });
 const laneCount = integer(1);
 const threadCount = integer(1, MAX_THREADS);
 const coreShare = rule<number>('a number above 0', (value) => typeof value === 'number' && value > 0);
@@ -14,11 +27,18 @@ export class ThreadPolicy {
   readonly count: number;
   /** True if calls run on worker threads, false if on the event loop. */
   readonly usesWorkers: boolean;
+  readonly #loadTimeoutMs: number;
 
-  private constructor(count: number, usesWorkers: boolean) {
+  private constructor(count: number, usesWorkers: boolean, loadTimeoutMs = DEFAULT_LOAD_TIMEOUT_MS) {
+    this.#loadTimeoutMs = loadTimeoutMs;
     this.count = count;
     this.usesWorkers = usesWorkers;
     Object.freeze(this);
+  }
+
+  /** How long a worker thread may take to load its module, before that fails with TIMEOUT. Default 30,000. */
+  get loadTimeoutMs(): number {
+    return this.#loadTimeoutMs;
   }
 
   /**
@@ -30,15 +50,21 @@ export class ThreadPolicy {
   }
 
   /** Worker threads, for CPU-heavy work. Node only. */
-  static fixed(threads: number): ThreadPolicy {
-    return new ThreadPolicy(threadCount(threads, 'The count of ThreadPolicy.fixed()'), true);
+  static fixed(threads: number, options?: { loadTimeoutMs?: number }): ThreadPolicy {
+    const { loadTimeoutMs } = workerFields(options, 'ThreadPolicy.fixed()');
+    return new ThreadPolicy(threadCount(threads, 'The count of ThreadPolicy.fixed()'), true, loadTimeoutMs);
   }
 
   /** Worker threads sized to the machine: `multiplier` for each core, rounded, and at least one. Node only. */
-  static cpuCores(multiplier: number): ThreadPolicy {
+  static cpuCores(multiplier: number, options?: { loadTimeoutMs?: number }): ThreadPolicy {
+    const { loadTimeoutMs } = workerFields(options, 'ThreadPolicy.cpuCores()');
     const share = coreShare(multiplier, 'The multiplier of ThreadPolicy.cpuCores()');
     const threads = Math.max(1, Math.round(share * platform.cores()));
-    return new ThreadPolicy(threadCount(threads, 'The thread count of ThreadPolicy.cpuCores()'), true);
+    return new ThreadPolicy(
+      threadCount(threads, 'The thread count of ThreadPolicy.cpuCores()'),
+      true,
+      loadTimeoutMs,
+    );
   }
 }
 
@@ -64,7 +90,7 @@ export function checkRunnable(
         `make ${workName} ${moduleUrl}, or use ThreadPolicy.ioBound()`,
     );
   }
-  if (!(work instanceof URL)) throw invalid(workName, `a function or ${moduleUrl}`, work);
+  if (!isUrl(work)) throw invalid(workName, `a function or ${moduleUrl}`, work);
   if (policy.usesWorkers) return;
   throw invalidOption(
     `${workName} is a module for worker threads, but ${policyName} runs calls on the event loop: ` +

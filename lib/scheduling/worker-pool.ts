@@ -8,12 +8,14 @@ import { Deque } from '../support/deque.js';
 import { MillraceError } from '../support/errors.js';
 import type { Logger } from '../support/logger.js';
 import { deferred, within } from '../support/promises.js';
+import { DEFAULT_LOAD_TIMEOUT_MS } from './thread-policy.js';
 
 export type { WorkerMessage } from './worker-message.js';
 
 const RESTART_BACKOFF = { minDelayMs: 10, maxDelayMs: 1000 };
 
-export interface WorkerPoolOptions extends ThreadRequest {
+export interface WorkerPoolOptions extends Omit<ThreadRequest, 'loadTimeoutMs'> {
+  readonly loadTimeoutMs?: number;
   readonly size: number;
   readonly logger: Logger;
 }
@@ -35,21 +37,21 @@ export function requireThreads(): NonNullable<typeof platform.startThread> {
 
 /** Runs a module's default export on worker threads. Idle threads do not keep the process alive. */
 export class WorkerPool {
-  readonly #options: WorkerPoolOptions;
+  readonly #options: Required<WorkerPoolOptions>;
   readonly #slots: Slot[];
   readonly #freeSlots = new Deque<Slot>();
   readonly #restartWaits = new Set<() => void>();
   #terminated: Promise<void> | undefined;
 
   constructor(options: WorkerPoolOptions) {
-    this.#options = options;
+    this.#options = { loadTimeoutMs: DEFAULT_LOAD_TIMEOUT_MS, ...options };
     this.#slots = Array.from({ length: options.size }, () => ({ crashes: 0 }));
     for (const slot of this.#slots) this.#freeSlots.push(slot);
   }
 
   /**
    * Resolves once every thread has loaded the module. If one cannot, it terminates the pool and rejects with
-   * INVALID_OPTION. Without this call, each thread starts with the first `run` that needs it.
+   * INVALID_OPTION or TIMEOUT. Without this call, each thread starts with the first `run` that needs it.
    */
   async start(): Promise<void> {
     try {

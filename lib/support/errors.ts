@@ -1,3 +1,5 @@
+import { isError } from './kinds.js';
+
 /** What went wrong, for code to branch on. The message is for people, and may change. */
 export type ErrorCode =
   | 'INVALID_OPTION'
@@ -26,6 +28,17 @@ export class MillraceError extends Error {
     super(message, options?.cause === undefined ? undefined : options);
     this.code = code;
   }
+
+  /**
+   * A worker thread's entry has a copy of this class, whose errors count too.
+   * @internal
+   */
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    return (
+      super[Symbol.hasInstance](value) ||
+      (this === MillraceError && isError(value) && value.name === 'MillraceError')
+    );
+  }
 }
 
 const permanentErrors = new WeakSet<MillraceError>();
@@ -43,7 +56,7 @@ export function isPermanent(error: MillraceError): boolean {
 /** The text of anything that can be thrown. Never throws itself. */
 export function describeError(thrown: unknown): string {
   try {
-    return String(thrown instanceof Error ? (thrown.message as unknown) : thrown);
+    return String(isError(thrown) ? (thrown.message as unknown) : thrown);
   } catch {
     return 'a value that cannot be shown';
   }

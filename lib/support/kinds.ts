@@ -1,0 +1,21 @@
+// Tests for built-in types. `instanceof` fails on a value from another realm, such as an iframe's, or one that Node
+// itself made for a test in Jest.
+
+function is<T>(tag: string): (value: unknown) => value is T {
+  const expected = `[object ${tag}]`;
+  return (value): value is T =>
+    typeof value === 'object' && Object.prototype.toString.call(value) === expected;
+}
+
+export const isArrayBuffer = is<ArrayBuffer>('ArrayBuffer');
+export const isBytes = is<Uint8Array>('Uint8Array');
+export const isDate = is<Date>('Date');
+export const isRegExp = is<RegExp>('RegExp');
+export const isUrl = is<URL>('URL');
+
+const hasErrorTag = is<Error>('Error');
+
+/** A DOMException has a tag of its own. */
+export function isError(value: unknown): value is Error {
+  return value instanceof Error || hasErrorTag(value);
+}
