@@ -1,6 +1,9 @@
 // Checks for what users pass in. Each takes a value and its name, and returns the value or throws
 // an INVALID_OPTION that gives the name, the rule and, unless it may be a secret, the value.
 import { MillraceError } from './errors.js';
+import { nearest } from './spelling.js';
+
+export { nearest };
 
 export type Check<T> = (value: unknown, name: string) => T;
 type Shape = Record<string, Check<unknown>>;
@@ -105,7 +108,8 @@ export function fields<S extends Shape>(shape: S, spellings: Record<string, stri
     for (const key of Object.keys(value)) {
       if (Object.hasOwn(shape, key)) continue;
       const meant = Object.hasOwn(spellings, key) ? spellings[key] : nearest(key, known);
-      throw invalidOption(`${name} has no option ${show(key)}; did you mean ${prefix}${meant ?? ''}?`);
+      const hint = meant ? `; did you mean ${prefix}${meant}?` : `. It takes ${known.join(', ') || 'none'}`;
+      throw invalidOption(`${name} has no option ${show(key)}${hint}`);
     }
     const checked: Record<string, unknown> = {};
     for (const key of known)
@@ -116,14 +120,4 @@ export function fields<S extends Shape>(shape: S, spellings: Record<string, stri
 
 function isBetween(value: unknown, min: number, max: number): boolean {
   return typeof value === 'number' && value >= min && value <= max;
-}
-
-/** The candidate that shares the largest part of its letter pairs with `word`. */
-export function nearest(word: string, candidates: string[]): string | undefined {
-  const pairs = (of: string): string[] =>
-    Array.from(`^${of}`, (_, at) => `^${of}$`.toLowerCase().slice(at, at + 2));
-  const wanted = pairs(word.slice(0, 60));
-  const likeness = (candidate: string): number =>
-    pairs(candidate).filter((pair) => wanted.includes(pair)).length / (candidate.length + wanted.length);
-  return [...candidates].sort((a, b) => likeness(b) - likeness(a))[0];
 }

@@ -71,6 +71,17 @@ describe('option checks', () => {
       await refuses({ start: 1 }, 'did you mean initialPosition?');
     });
 
+    it('list the options, and suggest none, when no name is close', async () => {
+      const text = /^subscribe\(\) has no option "\w+"\. It takes receiverQueueSize, initialPosition, retry$/;
+      for (const name of ['compression', 'retries_left', 're']) await refuses({ [name]: 1 }, text);
+    });
+
+    it('take a slip of the hand, or another case, for close', async () => {
+      for (const name of ['rerty', 'RETRY', 'retr', 'retryPolicy'])
+        await refuses({ [name]: 1 }, 'did you mean retry?');
+      await refuses({ receiver_queue_size: 1 }, 'did you mean receiverQueueSize?');
+    });
+
     it("refuse names from Object's prototype", async () => {
       for (const name of ['__proto__', 'constructor']) await refuses({ [name]: {} }, `no option "${name}"`);
     });
