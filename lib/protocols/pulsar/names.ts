@@ -2,6 +2,9 @@
 import { MillraceError } from '../../support/errors.js';
 import { invalid, show } from '../../support/options.js';
 
+/** Pulsar discards what no subscription is waiting for, so a dead-letter topic gets one with this name. */
+export const DEAD_LETTER_SUBSCRIPTION = 'dead-letters';
+
 export interface Topic {
   /** As the user wrote it. */
   readonly name: string;

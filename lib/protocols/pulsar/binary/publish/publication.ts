@@ -1,0 +1,67 @@
+// Publishing over the binary protocol: one TopicProducer for the topic, or for each of its partitions.
+import type { Publication, PublicationSpec } from '../../../../seam/publishing.js';
+import { MillraceError } from '../../../../support/errors.js';
+import { show } from '../../../../support/options.js';
+import { boostHash, javaStringHash, murmur3Hash } from '../../hashing.js';
+import { checkName, isPersistent, parseAnyTopic, partitionOf, type Topic } from '../../names.js';
+import type { Cluster } from '../cluster.js';
+import { COMPRESSION_TYPES, loadCompression } from '../payload/compression.js';
+import { Encryptor } from '../payload/encryption.js';
+import type { Packing } from './entry-encoder.js';
+import { TopicProducer } from './topic-producer.js';
+
+const HASHES = { JavaStringHash: javaStringHash, Murmur3_32Hash: murmur3Hash, BoostHash: boostHash };
+
+export function binaryPublication(spec: PublicationSpec, cluster: Cluster): Publication {
+  const topic = parseAnyTopic(spec.topic);
+  checkName(spec.producerName, 'producerName');
+  if (!isPersistent(topic) && (spec.retained || spec.chunking)) {
+    const what = spec.retained ? 'dead letters' : 'all the chunks of a message';
+    throw new MillraceError(
+      'UNSUPPORTED',
+      `${show(topic.name)} is non-persistent, so it cannot keep ${what}`,
+    );
+  }
+  const loadPacking = packingOf(spec, topic);
+  const producers = new Map<string, TopicProducer>();
+  const producerOf = (of: Topic): TopicProducer => {
+    const producer = producers.get(of.fullName) ?? new TopicProducer(cluster, of, spec, loadPacking);
+    producers.set(of.fullName, producer);
+    return producer;
+  };
+  return {
+    partitioning: {
+      count: (link) => cluster.partitionCount(link, topic),
+      partition: (index) => producerOf(partitionOf(topic, index)),
+      hash: HASHES[spec.hashingScheme ?? 'JavaStringHash'],
+    },
+    get identity() {
+      const identities = [...producers.values()].flatMap(({ identity }) => identity ?? []);
+      const lastSequenceId = Math.max(...identities.map((identity) => identity.lastSequenceId));
+      return identities[0] && { producerName: identities[0].producerName, lastSequenceId };
+    },
+    open: (link) => producerOf(topic).open(link),
+  };
+}
+
+/** The keys are checked at once, and the compression library is loaded when a producer first attaches. */
+function packingOf(spec: PublicationSpec, topic: Topic): () => Promise<Packing> {
+  const { compression, encryption, chunking = false, retained } = spec;
+  const encryptor = encryption && new Encryptor(encryption.publicKeys);
+  return async () => ({
+    compression: compression && {
+      type: COMPRESSION_TYPES.indexOf(compression),
+      codec: await loadCompression(compression),
+    },
+    encrypt: encryptor && ((plain) => encryptor.encrypt(plain)),
+    chunking: chunking || retained,
+    keepsSchemaVersionOf(origin) {
+      const { REAL_TOPIC: home } = origin.properties();
+      return home === undefined ? retained : wholeTopic(home) === wholeTopic(topic.fullName);
+    },
+  });
+}
+
+function wholeTopic(name: string): string {
+  return name.replace(/-partition-\d+$/, '');
+}

@@ -1,0 +1,126 @@
+// The producer of one topic or partition. It attaches anew on each link, under the name that it had on the first.
+import type { Link } from '../../../../seam/link.js';
+import type { ProducerSession, Publication, PublicationSpec } from '../../../../seam/publishing.js';
+import { MillraceError } from '../../../../support/errors.js';
+import { invalidOption, show } from '../../../../support/options.js';
+import { DEAD_LETTER_SUBSCRIPTION, type Topic } from '../../names.js';
+import { Attachment } from '../attachment.js';
+import type { Cluster } from '../cluster.js';
+import type { Connection } from '../connection.js';
+import { isRefusal } from '../errors.js';
+import { toSchemaData } from '../schemas.js';
+import type { Answer, Request } from '../wire/commands.js';
+import { toKeyValues } from '../wire/metadata.js';
+import { Batcher } from './batcher.js';
+import { EntryEncoder, type Packing } from './entry-encoder.js';
+import { Journal } from './journal.js';
+import { BinaryProducerSession, type ProducerState } from './session.js';
+
+/** How long sends are refused on the word of one answer that the backlog quota is used up. */
+const QUOTA_RECHECK_MS = 1000;
+
+export class TopicProducer implements Publication {
+  readonly #cluster: Cluster;
+  readonly #spec: PublicationSpec;
+  readonly #loadPacking: () => Promise<Packing>;
+  readonly #state: ProducerState;
+  /** Missing until it has been attached. */
+  #name: string | undefined;
+  #attempts = 0;
+  /** By this the broker tells that another exclusive producer has written meanwhile. */
+  #topicEpoch: number | undefined;
+
+  constructor(cluster: Cluster, topic: Topic, spec: PublicationSpec, loadPacking: () => Promise<Packing>) {
+    this.#cluster = cluster;
+    this.#spec = spec;
+    this.#loadPacking = loadPacking;
+    this.#state = { topic, batcher: new Batcher(spec), journal: new Journal(), lastSequenceId: -1 };
+  }
+
+  get identity(): Publication['identity'] {
+    if (this.#name === undefined) return undefined;
+    return { producerName: this.#name, lastSequenceId: this.#state.lastSequenceId };
+  }
+
+  async open(link: Link): Promise<ProducerSession> {
+    const packing = await this.#loadPacking();
+    try {
+      return await this.#cluster.withOwner(link, this.#state.topic, (connection) =>
+        this.#attach(link, connection, packing),
+      );
+    } catch (error) {
+      if (this.#name === undefined || !isRefusal(error, 'ProducerBlockedQuotaExceededException')) throw error;
+      // The topic's policy is that sends fail, where otherwise they would wait.
+      link.after(QUOTA_RECHECK_MS, () => link.fail(error));
+      this.#state.journal.forget();
+      return { send: (messages) => messages.forEach((message) => message.refused(error)) };
+    }
+  }
+
+  async #attach(link: Link, connection: Connection, packing: Packing): Promise<ProducerSession> {
+    const name = show(this.#state.topic.name);
+    let session: BinaryProducerSession | undefined = undefined;
+    const attachment = new Attachment(link, connection, 'producer', {
+      notice(notice) {
+        if (notice.name !== 'closeProducer') return session?.notice(notice);
+        const text = `Pulsar closed the producer of ${name}, as it does when a topic is moved or deleted`;
+        link.fail(new MillraceError('CONNECTION_FAILED', text));
+      },
+    });
+    if (this.#spec.accessMode === 'WaitForExclusive') link.waiveConnectTimeout();
+    const answer = await attachment
+      .request('producer', this.#request(attachment.id), `to produce to ${name}`)
+      .catch((error: unknown) => {
+        attachment.abandon();
+        throw this.#reinterpreted(error);
+      });
+
+    const { producerName, schemaVersion, lastSequenceId = -1 } = answer;
+    const { maxMessageSize } = connection;
+    const terms = { producerId: attachment.id, producerName, schemaVersion, maxMessageSize, lastSequenceId };
+    // A link that has ended must not touch what the next one is using.
+    if (attachment.isOpen) this.#resume(answer);
+    session = new BinaryProducerSession(link, attachment, this.#state, new EntryEncoder(packing, terms));
+    return session;
+  }
+
+  #request(producerId: number): Request<'producer'> {
+    const { producerName, metadata, schema, accessMode, encryption, retained } = this.#spec;
+    return {
+      topic: this.#state.topic.fullName,
+      producerId,
+      producerName: this.#name ?? producerName,
+      userProvidedProducerName: producerName !== undefined,
+      epoch: this.#attempts++,
+      accessMode,
+      topicEpoch: this.#topicEpoch,
+      metadata: toKeyValues(metadata),
+      schema: schema && toSchemaData(schema),
+      // A namespace may admit only producers that encrypt, and a dead letter is encrypted if its message was.
+      encrypted: encryption !== undefined || retained,
+      // The broker makes it, if it is missing, before it admits the producer. So it is there on a topic made anew.
+      initialSubscriptionName: retained ? DEAD_LETTER_SUBSCRIPTION : undefined,
+    };
+  }
+
+  #resume({ producerName, topicEpoch, lastSequenceId = -1 }: Answer<'producer'>): void {
+    const state = this.#state;
+    if (this.#name === undefined) state.lastSequenceId = this.#spec.initialSequenceId ?? lastSequenceId;
+    this.#name = producerName;
+    this.#topicEpoch = topicEpoch;
+    // Another producer has used the name meanwhile, so an unanswered entry is safe only under a new id.
+    if (state.batcher.resumeAfter(lastSequenceId)) state.journal.forget();
+    else state.journal.rewind();
+  }
+
+  #reinterpreted(error: unknown): unknown {
+    if (isRefusal(error, 'MetadataError') && error.message.includes('Encryption is required')) {
+      return invalidOption(`${error.message}. Give createProducer() the encryption option`);
+    }
+    const isHeldByOwnDeadSocket =
+      this.#name !== undefined &&
+      isRefusal(error, 'ProducerFenced') &&
+      `${error.message}"`.includes(`exclusive producer: ${this.#name}"`);
+    return isHeldByOwnDeadSocket ? new MillraceError('CONNECTION_FAILED', error.message) : error;
+  }
+}
