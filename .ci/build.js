@@ -64,6 +64,8 @@ async function buildCommonJs() {
   const { output } = await bundle.write({
     dir: 'dist/cjs',
     chunkFileNames: 'chunks/[name].js',
+    // Node reads all of an entry's file to find its exports, so the main one is kept small.
+    manualChunks: { core: ['dist/client.js'] },
     format: 'cjs',
     generatedCode: { constBindings: true },
     exports: 'named',

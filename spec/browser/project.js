@@ -1,7 +1,7 @@
 // A user's project in a temporary folder, with the built package installed in it.
-import { cpSync, existsSync, mkdtempSync, rmSync, symlinkSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, mkdtempSync, rmSync, symlinkSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import manifest from '../../package.json' with { type: 'json' };
 
@@ -15,6 +15,7 @@ export function createProject() {
     cpSync(join(root, name), installed(`millrace/${name}`), { recursive: true });
   }
   for (const name of Object.keys(manifest.dependencies)) {
+    mkdirSync(dirname(installed(name)), { recursive: true });
     symlinkSync(join(root, 'node_modules', name), installed(name));
   }
   return { folder, remove: () => rmSync(folder, { recursive: true }) };
