@@ -1,5 +1,5 @@
 // MessagePack for bytes that cannot be trusted: payloads, and the frames of the native protocol.
-import { Packr } from 'msgpackr/index-no-eval';
+import { type Options, Packr } from 'msgpackr';
 import { platform } from '#platform';
 import { checkOutline, type Oddity, type Outline } from './msgpack-outline.js';
 
@@ -8,24 +8,26 @@ const PAYLOAD_OUTLINE: Outline = { maxNesting: 100, maxValues: Infinity };
 /** msgpackr would keep for ever the buffer that it grew for a larger value. */
 const MAX_KEPT_BUFFER_BYTES = 256 * 1024;
 
+/** msgpackr's types lack `skipValues` and 'auto'. */
+const OPTIONS: Options & { skipValues: unknown[] } = {
+  // Records are what msgpackr would use `eval` for.
+  useRecords: false,
+  variableMapSize: true,
+  // As in JSON, `undefined` is left out of an object, and is null elsewhere.
+  skipValues: [undefined],
+  encodeUndefinedAsNil: true,
+  // A number where that is exact, and otherwise a bigint.
+  int64AsType: 'auto' as 'number',
+  // By default it would write a timestamp that no reader accepts.
+  onInvalidDate() {
+    throw new Error('MessagePack cannot hold an invalid Date');
+  },
+};
+
 let shared: Packr | undefined;
 
 /** Made on first use, so that a program with no MessagePack never loads msgpackr. */
-function packr(): Packr {
-  return (shared ??= new Packr({
-    useRecords: false,
-    variableMapSize: true,
-    // As in JSON, `undefined` is left out of an object, and is null elsewhere.
-    skipValues: [undefined],
-    encodeUndefinedAsNil: true,
-    // A number where that is exact, and otherwise a bigint.
-    int64AsType: 'auto',
-    // By default it would write a timestamp that no reader accepts.
-    onInvalidDate() {
-      throw new Error('MessagePack cannot hold an invalid Date');
-    },
-  }));
-}
+const packr = (): Packr => (shared ??= new Packr(OPTIONS));
 
 /** Plain MessagePack, which any language can read. Throws if `unpackValue` would. Nothing overwrites the result. */
 export function packValue(value: unknown): Uint8Array {
@@ -68,7 +70,7 @@ const BYTE_ORDER_MARK = [0xef, 0xbb, 0xbf];
 /** A wider header, and a second mark. */
 const MAX_GROWTH_BYTES = 3 + BYTE_ORDER_MARK.length;
 
-/** msgpackr drops the mark from the start of a long string, so such a string gets one to spare. */
+/** Without its add-on, msgpackr drops the mark from the start of a long string, so such a string gets one to spare. */
 function keepMark(bytes: Uint8Array, { start, content, end }: Oddity): ArrayLike<number>[] {
   const value = bytes.subarray(start, end);
   if (unpack(value) === platform.decodeText(bytes, content, end)) return [value];
