@@ -63,6 +63,14 @@ export default defineConfig(
     plugins: { millrace: { rules: { layers: importRule } } },
     rules: {
       'millrace/layers': ['error', layers],
+      'no-restricted-syntax': [
+        'error',
+        {
+          selector:
+            '[operator=instanceof][right.name=/^(Array|ArrayBuffer|Date|Error|Map|Object|Promise|RegExp|Set|Uint8Array)$/]',
+          message: "This fails on another realm's value, as in Jest. Use support/kinds.ts, or isThenable.",
+        },
+      ],
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
       '@typescript-eslint/restrict-template-expressions': ['error', { allowNumber: true }],
       '@typescript-eslint/no-confusing-void-expression': ['error', { ignoreArrowShorthand: true }],

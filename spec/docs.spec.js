@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { expect } from 'chai';
@@ -8,15 +8,13 @@ import ts from 'typescript';
 import { embeddedHarness } from './brokers/embedded-harness.js';
 import { natsHarness } from './brokers/nats-harness.js';
 import { pulsarHarness } from './brokers/pulsar-harness.js';
+import { brokenLinks, linksOf, pagesIn } from './package/links.js';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 const read = (page) => readFileSync(join(root, page), 'utf8');
-const pages = ['README.md', ...readdirSync(join(root, 'docs')).map((name) => `docs/${name}`)].filter((page) =>
-  page.endsWith('.md'),
-);
+const pages = pagesIn(root);
 const codeBlocks = (page) =>
   Array.from(read(page).matchAll(/^```(ts|js)\n(.*?)^```$/gms), ([, language, code]) => ({ language, code }));
-const withoutCode = (page) => read(page).replace(/^```.*?^```$/gms, '');
 
 describe('the manual', () => {
   it('has code that type-checks against the built package', function () {
@@ -68,23 +66,12 @@ describe('the manual', () => {
   });
 
   it('has no broken link, and no page that the README leaves out', () => {
-    const anchors = (page) =>
-      Array.from(withoutCode(page).matchAll(/^#+ (.*)/gm), ([, title]) =>
-        title
-          .toLowerCase()
-          .replace(/[^\w\- ]/g, '')
-          .replaceAll(' ', '-'),
-      );
-    const broken = pages.flatMap((page) =>
-      Array.from(withoutCode(page).matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)/g))
-        .filter(([, path, anchor]) => {
-          const target = path ? join(dirname(page), path) : page;
-          return !existsSync(join(root, target)) || (anchor && !anchors(target).includes(anchor));
-        })
-        .map(([link]) => `${page} ${link}`),
-    );
-    expect(broken).to.deep.equal([]);
-    expect(pages.slice(1).filter((page) => !read('README.md').includes(`(${page})`))).to.deep.equal([]);
+    expect(brokenLinks(root)).to.deep.equal([]);
+    const targetsOf = (page) => linksOf(root, page).map(({ target }) => target);
+    // An index that the README links to counts as part of it.
+    const indexes = ['README.md', ...targetsOf('README.md').filter((page) => page.endsWith('/README.md'))];
+    const listed = indexes.flatMap(targetsOf);
+    expect(pages.slice(1).filter((page) => !listed.includes(page))).to.deep.equal([]);
   });
 
   it('has the table of features that the contract suite proves', () => {

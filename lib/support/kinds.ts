@@ -15,7 +15,7 @@ export const isUrl = is<URL>('URL');
 
 const hasErrorTag = is<Error>('Error');
 
-/** A DOMException has a tag of its own. */
 export function isError(value: unknown): value is Error {
+  // eslint-disable-next-line no-restricted-syntax -- A DOMException, or an error class without `super()`, lacks the tag.
   return value instanceof Error || hasErrorTag(value);
 }

@@ -1,4 +1,4 @@
-// The browser build has its own codec, batching and property names, so it must pass the contract too.
+// In a browser the client has another platform under it, which must pass the contract too.
 // That suite needs proxies and broker handles at every step, and so runs in Node.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
@@ -13,7 +13,7 @@ const SUITES = {
   Pulsar: 'spec/contract/pulsar.brokers.js',
 };
 
-describe('The browser build', () => {
+describe("The client on a browser's platform", () => {
   for (const [broker, suite] of Object.entries(SUITES)) {
     it(`passes the contract on ${broker}`, async () => {
       const nodeOptions = [...mocharc['node-option'], 'import=./spec/browser/use-browser-build.js'];

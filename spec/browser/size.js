@@ -16,14 +16,16 @@ export function measureSizes() {
   const { folder, remove } = createProject();
   const measure = (contents) => {
     const stdin = { contents, resolveDir: folder };
-    const [bundle] = buildSync({
+    const { outputFiles, metafile } = buildSync({
       stdin,
       bundle: true,
       minify: true,
       format: 'esm',
       write: false,
-    }).outputFiles;
-    return { minified: bundle.contents.length, gzipped: gzipSync(bundle.contents).length };
+      metafile: true,
+    });
+    const [{ contents: bytes }] = outputFiles;
+    return { minified: bytes.length, gzipped: gzipSync(bytes).length, files: Object.keys(metafile.inputs) };
   };
   try {
     return Object.fromEntries(Object.entries(IMPORTS).map(([name, code]) => [name, measure(code)]));
@@ -32,4 +34,5 @@ export function measureSizes() {
   }
 }
 
-if (process.argv[1] === fileURLToPath(import.meta.url)) console.table(measureSizes());
+if (process.argv[1] === fileURLToPath(import.meta.url))
+  console.table(measureSizes(), ['minified', 'gzipped']);

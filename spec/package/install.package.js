@@ -5,7 +5,9 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { pathToFileURL } from 'node:url';
 import { expect } from 'chai';
+import { entryPoints } from '../../.ci/entry-points.js';
 import { afterSpec } from '../support/cleanup.js';
+import { brokenLinks } from './links.js';
 import {
   copyCheckout,
   manifest,
@@ -38,7 +40,9 @@ for (const [name, source] of Object.entries(sources)) {
   describe(`the package, installed from ${name}`, function () {
     this.timeout(TIMEOUT_MS);
     let project;
-    before(async () => (project = await newProject(await source(), pinned('@opentelemetry/api'))));
+    before(
+      async () => (project = await newProject(await source(), ...['@opentelemetry/api', 'avsc'].map(pinned))),
+    );
 
     it('consumes from a broker in another process by import', async () => {
       expect(await node(project, 'consume.mjs', await brokerIn(project))).to.equal(ROUND_TRIP);
@@ -49,19 +53,31 @@ for (const [name, source] of Object.entries(sources)) {
     });
 
     it('gives the very same exports both ways, at every entry point', async () => {
-      const paths = Object.keys(manifest.exports).filter((path) => path !== './package.json');
-      const entries = paths.map((path) => `millrace${path.slice(1)}`);
-      const shared = JSON.parse(await node(project, 'load.mjs', ...entries));
-      expect(entries).to.have.length(6);
-      for (const [index, entry] of entries.entries()) {
-        const source = manifest.exports[paths[index]].import.replace('./dist', '../../lib');
-        expect(shared[entry], entry).to.deep.equal(Object.keys(await import(source))).and.not.be.empty;
+      const shared = JSON.parse(await node(project, 'load.mjs', ...entryPoints.map(({ name }) => name)));
+      expect(entryPoints).to.have.length(9);
+      for (const { name, path } of entryPoints) {
+        expect(shared[name], name).to.deep.equal(Object.keys(await import(`../../lib/${path}.js`))).and.not.be
+          .empty;
       }
     });
 
     it('runs a listener and a BatchQueue on worker threads', async () => {
       const printed = await node(project, 'threads.mjs', await brokerIn(project));
       expect(printed).to.equal('a message on a worker thread\na batch on a worker thread');
+    });
+
+    it('has the manual, in which every link resolves', () => {
+      expect(brokenLinks(join(project, 'node_modules/millrace'))).to.deep.equal([]);
+    });
+
+    it('loads nothing slow until it is used', async () => {
+      const required = (await node(project, 'loaded.cjs')).split('\n');
+      expect(required.filter((id) => !id.startsWith('node:'))).to.have.members([
+        'millrace',
+        'millrace/jetstream',
+        'eventemitter3',
+      ]);
+      expect(required.join()).not.to.match(/crypto|http|tls|worker_threads|zlib/);
     });
 
     it('has a millrace command that publishes and consumes', async () => {
@@ -89,11 +105,13 @@ describe('installing the package', function () {
     expect(existsSync(join(project, scripted[0], 'build'))).to.equal(false);
   });
 
-  it('works with no script run and no optional package, from three dependencies', async () => {
+  it('works with no script run and no optional package, from seven dependencies', async () => {
     const project = await newProject('--ignore-scripts', '--omit=optional', await tarball());
     const installed = Object.keys(readJson(project, 'node_modules/.package-lock.json').packages);
-    const expected = ['millrace', 'eventemitter3', 'msgpackr', 'ws'].map((name) => `node_modules/${name}`);
-    expect(installed).to.have.members(expected);
+    const expected = ['millrace', ...Object.keys(manifest.dependencies)].map(
+      (name) => `node_modules/${name}`,
+    );
+    expect(installed).to.have.members(expected).and.have.length(8);
     expect(await node(project, 'consume.mjs', await brokerIn(project))).to.equal(ROUND_TRIP);
   });
 });

@@ -28,6 +28,8 @@ const scratch = memoized(() => {
   return directory;
 });
 
+export const emptyFolder = () => mkdtempSync(join(scratch(), 'folder-'));
+
 /** Resolves with `{ code, stdout, stderr }` once the command has ended. */
 export async function attempt(cwd, command, ...args) {
   const child = spawn(command, args, { cwd, stdio: ['ignore', 'pipe', 'pipe'], timeout: TIMEOUT_MS / 2 });
@@ -48,7 +50,7 @@ export async function run(cwd, ...command) {
 
 /** A new repository whose one commit holds the working tree, with our node_modules linked in. */
 export async function copyCheckout() {
-  const copy = mkdtempSync(join(scratch(), 'checkout-'));
+  const copy = emptyFolder();
   const files = await run(root, 'git', 'ls-files', '-z', '--cached', '--others', '--exclude-standard');
   for (const file of files.split('\0')) {
     if (file && existsSync(join(root, file))) cpSync(join(root, file), join(copy, file));
@@ -61,15 +63,22 @@ export async function copyCheckout() {
   return copy;
 }
 
-/** The path of what `npm pack` makes. */
-export const tarball = memoized(async () => {
-  await run(await copyCheckout(), 'npm', 'pack', '--pack-destination', scratch());
-  return join(scratch(), `${manifest.name}-${manifest.version}.tgz`);
+/** A copy in which `npm pack` has run, and so the build. */
+export const builtCheckout = memoized(async () => {
+  const copy = await copyCheckout();
+  await run(copy, 'npm', 'pack', '--pack-destination', scratch());
+  return copy;
 });
+
+/** The path of what `npm pack` makes. */
+export async function tarball() {
+  await builtCheckout();
+  return join(scratch(), `${manifest.name}-${manifest.version}.tgz`);
+}
 
 /** An empty project, but for the fixtures, in which `npm install` has run with these arguments. */
 export async function newProject(...args) {
-  const project = mkdtempSync(join(scratch(), 'project-'));
+  const project = emptyFolder();
   writeFileSync(join(project, 'package.json'), '{ "private": true }\n');
   cpSync(join(root, 'spec/package/fixtures'), project, { recursive: true });
   await run(project, 'npm', 'install', '--no-audit', '--no-fund', '--prefer-offline', ...args);
