@@ -10,10 +10,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { HOW_TO_INSTALL, pulsarClasspath } from './pulsar-install.js';
 
-const GUARDIAN = fileURLToPath(new URL('pulsar-guardian.js', import.meta.url));
+export const GUARDIAN = fileURLToPath(new URL('pulsar-guardian.js', import.meta.url));
 const START_TIMEOUT_MS = 240_000;
 
-const JAVA_OPTIONS = [
+export const JAVA_OPTIONS = [
   '-Xmx768m',
   '-XX:MaxDirectMemorySize=768m',
   '-XX:+UseSerialGC',
@@ -34,7 +34,7 @@ const JAVA_OPTIONS = [
   ].map((name) => `--add-opens=${name}=ALL-UNNAMED`),
 ];
 
-const SETTINGS = {
+export const SETTINGS = {
   clusterName: 'standalone',
   webSocketServiceEnabled: true,
   // Room for the broker's largest message, 5 MiB, in base64.
@@ -65,7 +65,7 @@ const SETTINGS = {
 };
 
 /** Gives a free port for each 0, and rejects if a chosen one is taken. */
-async function claimPorts(wanted) {
+export async function claimPorts(wanted) {
   const servers = wanted.map((port) => createServer().unref().listen(port, '127.0.0.1'));
   await Promise.all(servers.map((server) => once(server, 'listening')));
   const ports = servers.map((server) => server.address().port);
