@@ -1,28 +1,33 @@
-// The few things that the WebSocket API lacks and the admin API has.
-import { type HttpRequest, type HttpResponse, platform } from '#platform';
+// The things that Pulsar's admin API has and its other APIs lack.
+import type { HttpResponse } from '#platform';
 import type { Link } from '../../seam/link.js';
-import { MillraceError, toMillraceError, wrapError } from '../../support/errors.js';
+import { MillraceError } from '../../support/errors.js';
 import { show } from '../../support/options.js';
-import { within } from '../../support/promises.js';
-import { bearer, refusal } from './websocket/dial.js';
+import { AdminHttp } from './http.js';
 import { type Fields, fieldsOf, parseFields } from './json.js';
 import type { Position } from './message-id.js';
-import { below, type Topic } from './names.js';
+import type { Topic } from './names.js';
 
-const MAX_REDIRECTS = 5;
+/** A place in one partition's log. */
+export type Entry = Pick<Position, 'ledgerId' | 'entryId'>;
+
+const NOT_FOUND = 404;
+const EXISTS = 409;
 
 export class Admin {
-  readonly #link: Link;
-  readonly #base: string | undefined;
+  readonly #http: AdminHttp;
 
   constructor(link: Link, adminUrl: string | undefined) {
-    this.#link = link;
-    // Pulsar sends no CORS headers, so a browser could not read an answer from the broker's own address.
-    this.#base = adminUrl ?? (platform.isBrowser ? undefined : link.url.href.replace(/^ws/, 'http'));
+    this.#http = new AdminHttp(link, adminUrl);
   }
 
   get isConfigured(): boolean {
-    return this.#base !== undefined;
+    return this.#http.isConfigured;
+  }
+
+  /** Gives undefined in place of a failure or a late answer. */
+  ifPrompt<T>(request: Promise<T>): Promise<T | undefined> {
+    return this.#http.ifPrompt(request);
   }
 
   /** Before 4.0, every new cursor that a socket makes starts at the latest message. Undefined if there is no telling. */
@@ -39,20 +44,35 @@ export class Admin {
     return (typeof size !== 'object' && Number(size)) || undefined;
   }
 
-  /** 0 for a topic that is not partitioned. */
+  /** 0 for a topic that is not partitioned. A missing one gets the partitions that its first use would give it. */
   async partitionCount(topic: Topic): Promise<number> {
-    const { body } = await this.#demand(`to describe ${show(topic.name)}`, 'GET', `${topic.path}/partitions`);
-    return Number(parseFields(body).partitions);
+    const { body } = await this.#describe(topic, 'partitions', 'checkAllowAutoCreation');
+    return Number(parseFields(body).partitions ?? 0);
   }
 
-  /** Starts it at the earliest message. One that exists is left alone. */
-  async createSubscription(topic: Topic, name: string): Promise<void> {
-    const earliest = '{"ledgerId":-1,"entryId":-1}';
-    await this.#demand(`to create ${show(name)}`, 'PUT', subscriptionPath(topic, name), earliest, 409);
+  /** The full names of a namespace's persistent topics, each partition as a topic. */
+  async topicsIn(namespace: string): Promise<string[]> {
+    const { body } = await this.#http.demand(`to list the topics of ${show(namespace)}`, {
+      path: `persistent/${namespace}`,
+    });
+    return Object.values(parseFields(body)).filter((name) => typeof name === 'string');
   }
 
-  async tryToCreateSubscription(topic: Topic, name: string): Promise<boolean> {
-    return (await this.#ifPrompt(this.createSubscription(topic, name).then(() => true))) ?? false;
+  /** Starts it at the earliest message. One that exists is left alone, and gives false. */
+  async createSubscription(topic: Topic, name: string): Promise<boolean> {
+    const request = {
+      method: 'PUT',
+      path: subscriptionPath(topic, name),
+      body: '{"ledgerId":-1,"entryId":-1}',
+    };
+    return (await this.#http.demand(`to create ${show(name)}`, request, EXISTS)).status !== EXISTS;
+  }
+
+  async deleteSubscription(topic: Topic, name: string): Promise<void> {
+    await this.#http.demand(`to delete ${show(name)}`, {
+      method: 'DELETE',
+      path: subscriptionPath(topic, name),
+    });
   }
 
   /** Moves a subscription to a publish time, to a message, or past everything. */
@@ -62,103 +82,79 @@ export class Admin {
       typeof to === 'object'
         ? `{"ledgerId":${to.ledgerId},"entryId":${to.entryId},"batchIndex":${to.batchIndex}}`
         : undefined;
-    await this.#demand(
-      `to seek on ${show(topic.name)}`,
-      'POST',
-      `${subscriptionPath(topic, name)}/${route}`,
-      body,
+    const path = `${subscriptionPath(topic, name)}/${route}`;
+    await this.#http.demand(`to seek on ${show(topic.name)}`, { method: 'POST', path, body });
+  }
+
+  /** Of a partition, or a topic that has none. Undefined if it holds nothing. */
+  async lastEntry(topic: Topic): Promise<Entry | undefined> {
+    const answer = await this.#describe(topic, 'lastMessageId');
+    if (answer.status === NOT_FOUND) return undefined;
+    const { ledgerId, entryId } = parseFields(answer.body);
+    const entry = parseEntry(`${Number(ledgerId)}:${Number(entryId)}`);
+    if (entry) return entry.entryId < 0 ? undefined : entry;
+    throw new MillraceError('PROTOCOL_ERROR', `The admin API did not say where ${show(topic.name)} ends`);
+  }
+
+  /** The entry up to which a subscription has acked everything in a partition, or in a topic that has none. */
+  async ackedThrough(topic: Topic, name: string): Promise<Entry | undefined> {
+    const { cursors } = parseFields((await this.#describe(topic, 'internalStats')).body);
+    // Cursors have their subscriptions' names, escaped as in a form.
+    const cursor = fieldsOf(cursors)[new URLSearchParams({ name }).toString().slice('name='.length)];
+    return parseEntry(fieldsOf(cursor).markDeletePosition);
+  }
+
+  /** Counts entries, over all partitions. */
+  async backlog(topic: Topic, name: string): Promise<number> {
+    const partitions = await this.statistics(topic, name, 'getPreciseBacklog');
+    if (partitions.length > 0) return total(partitions, 'msgBacklog');
+    throw new MillraceError(
+      'TOPIC_NOT_FOUND',
+      `There is no subscription ${show(name)} on a topic ${show(topic.name)}`,
     );
   }
 
-  /** A subscription's statistics on each partition that has it. Undefined if the admin API does not tell. */
-  async statistics(topic: Topic, name: string): Promise<Fields[] | undefined> {
-    let answer = await this.#tryGet(`${topic.path}/stats`);
-    if (answer?.status === 404) answer = await this.#tryGet(`${topic.path}/partitioned-stats`);
-    const stats = parseFields(answer?.body ?? '');
-    // A gateway that hides the admin API says 404 too, but not in Pulsar's words.
-    if (answer?.status === 404 && stats.reason !== undefined) return [];
-    if (answer?.status !== 200 || stats.subscriptions === undefined) return undefined;
+  /** A subscription's statistics on each partition that has it. */
+  async statistics(topic: Topic, name: string, flag?: string): Promise<Fields[]> {
+    let answer = await this.#http.request({ path: `${topic.path}/stats`, flag });
+    if (answer.status === NOT_FOUND) answer = await this.#describe(topic, 'partitioned-stats', flag);
+    else this.#http.check(`to describe ${show(topic.name)}`, answer);
+    if (answer.status === NOT_FOUND) return [];
+    const stats = parseFields(answer.body);
+    if (stats.subscriptions === undefined) {
+      throw new MillraceError('PROTOCOL_ERROR', 'The answer has no statistics. Check pulsar({ adminUrl })');
+    }
     return Object.values(fieldsOf(stats.partitions ?? [stats]))
       .map((partition) => fieldsOf(fieldsOf(partition).subscriptions))
       .filter((subscriptions) => Object.hasOwn(subscriptions, name))
       .map((subscriptions) => fieldsOf(subscriptions[name]));
   }
 
-  async #demand(
-    what: string,
-    method: string,
-    path: string,
-    body?: string,
-    alsoGood?: number,
-  ): Promise<HttpResponse> {
-    const answer = await this.#request(method, path, body);
-    const { status } = answer;
-    if (status < 300 || status === alsoGood) return answer;
-    if (status === 401 || status === 403) throw refusal(what, status);
-    const { reason } = parseFields(answer.body);
-    const explained = typeof reason === 'string';
-    throw new MillraceError(
-      explained && status === 404 ? 'TOPIC_NOT_FOUND' : 'CONNECTION_FAILED',
-      `The server refused ${what} (HTTP status ${status}). ` +
-        (explained ? reason.slice(0, 300) : 'Check that pulsar({ adminUrl }) leads to the admin API'),
+  /** The answer may be Pulsar's own 404. */
+  #describe(topic: Topic, route: string, flag?: string): Promise<HttpResponse> {
+    return this.#http.demand(
+      `to describe ${show(topic.name)}`,
+      { path: `${topic.path}/${route}`, flag },
+      NOT_FOUND,
     );
   }
 
   #tryGet(path: string): Promise<HttpResponse | undefined> {
-    return this.#ifPrompt(this.#request('GET', path));
+    return this.ifPrompt(this.#http.request({ path }));
   }
+}
 
-  /** For callers that can do without an answer. An admin API that hangs must leave them time to connect. */
-  #ifPrompt<T>(request: Promise<T>): Promise<T | undefined> {
-    return new Promise((resolve) => {
-      const giveUp = (): void => resolve(undefined);
-      const cancel = this.#link.after(this.#link.timeoutMs / 2, giveUp);
-      void request.then(resolve, giveUp).then(cancel);
-    });
-  }
+export function isAfter(a: Entry, b: Entry): boolean {
+  return a.ledgerId === b.ledgerId ? a.entryId > b.entryId : a.ledgerId > b.ledgerId;
+}
 
-  async #request(method: string, path: string, body?: string): Promise<HttpResponse> {
-    const answer = await this.#send(method, path, body);
-    if (answer.status !== 401) return answer;
-    // A socket outlives the token that opened it.
-    await this.#link.renewToken();
-    return this.#send(method, path, body);
-  }
+export function total(items: readonly Fields[], field: string): number {
+  return items.reduce((sum, item) => sum + (typeof item[field] === 'number' ? item[field] : 0), 0);
+}
 
-  async #send(method: string, path: string, body?: string): Promise<HttpResponse> {
-    if (this.#base === undefined) {
-      throw new MillraceError(
-        'UNSUPPORTED',
-        "This needs Pulsar's admin API. In a browser, give pulsar({ adminUrl }) an address on the page's origin",
-      );
-    }
-    const headers = { ...bearer(this.#link), 'content-type': 'application/json' };
-    let url = below(this.#base, `admin/v2/${path}`);
-    // A broker redirects to the one that owns the topic. The token follows, but never off TLS.
-    for (let redirects = 0; ; redirects++) {
-      const answer = await this.#fetch({ method, url, headers, body });
-      if (answer.status !== 307 || answer.location === undefined || redirects === MAX_REDIRECTS)
-        return answer;
-      const next = URL.canParse(answer.location, url) ? new URL(answer.location, url) : undefined;
-      if (next?.protocol !== url.protocol && next?.protocol !== 'https:') return answer;
-      url = next;
-    }
-  }
-
-  async #fetch(request: HttpRequest): Promise<HttpResponse> {
-    const controller = new AbortController();
-    try {
-      return await within(this.#link.timeoutMs, this.#link.http(request, controller.signal), () => {
-        throw new MillraceError('TIMEOUT', 'No answer came within connectTimeoutMs');
-      });
-    } catch (thrown) {
-      // The query stays out of the text: it may hold a credential.
-      const what = `${request.method} ${request.url.origin}${request.url.pathname}`;
-      throw wrapError(toMillraceError(thrown, 'CONNECTION_FAILED', what).code, what, thrown);
-    } finally {
-      controller.abort();
-    }
-  }
+function parseEntry(text: unknown): Entry | undefined {
+  const [, ledger, entry] = (typeof text === 'string' && /^(-?\d+):(-?\d+)$/.exec(text)) || [];
+  return ledger && entry ? { ledgerId: BigInt(ledger), entryId: BigInt(entry) } : undefined;
 }
 
 /** The consumers that are attached, out of one partition's statistics. */

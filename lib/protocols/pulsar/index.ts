@@ -1,8 +1,7 @@
 // The entry point `millrace/pulsar`.
 import type { Protocol } from '../../seam/protocol.js';
 import { checkOptions, type PulsarOptions } from './options.js';
-import { pulsarPublication } from './websocket/publication.js';
-import { pulsarSubscription } from './websocket/subscription.js';
+import { webSocketProtocol } from './websocket/index.js';
 
 export type { PulsarOptions } from './options.js';
 
@@ -12,12 +11,11 @@ export type { PulsarOptions } from './options.js';
  */
 export function pulsar(options?: PulsarOptions): Protocol {
   const checked = checkOptions(options, 'pulsar()');
-  const { adminUrl, maxFrameBytes } = checked;
   return {
-    name: 'pulsar',
-    options: checked,
-    features: {},
-    subscription: (spec) => pulsarSubscription(spec, adminUrl),
-    publication: (spec) => pulsarPublication(spec, adminUrl, maxFrameBytes),
+    ...webSocketProtocol(checked),
+    // A getter, so that logging the protocol shows no credential.
+    get options() {
+      return checked;
+    },
   };
 }

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import sinon from 'sinon';
 import { failsWith, nextTurn, range } from '../../support/waiting.js';
-import { fakeLink, ids, openSession } from './fake-link.js';
+import { fakeLink, ids, messageFrame, openSession } from './fake-link.js';
 
 const fakeTime = () => sinon.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'performance'] });
 const HOUR = 3_600_000;
@@ -27,9 +27,9 @@ describe('A Pulsar consumer session', () => {
   });
 
   it('answers each delivery on the socket of its topic', async () => {
-    const { link, session, deliver } = await openSession({ topics: ['a', 'x/y/b'] });
+    const { link, sessions, deliver } = await openSession({ topics: ['a', 'x/y/b'] });
     const deliveries = [deliver({}, link.wires[0]), deliver({ messageId: ids.other }, link.wires[1])];
-    await session.settle(deliveries, []);
+    await Promise.all(sessions.map((session, index) => session.settle([deliveries[index]], [])));
     expect(deliveries.map((delivery) => delivery.topic())).to.deep.equal(['a', 'x/y/b']);
     expect(link.wires.map((wire) => wire.sentOfType(undefined))).to.deep.equal([
       [{ messageId: ids.plain }],
@@ -195,7 +195,7 @@ describe('A Pulsar consumer session', () => {
         opened.wire.handler.probe();
         await nextTurn();
       }
-      return opened.link;
+      return Object.assign(opened.link, { sink: opened.sink, wire: opened.wire });
     }
 
     it('reports messages that the broker sent and the service did not pass on', async () => {
@@ -205,8 +205,37 @@ describe('A Pulsar consumer session', () => {
       const partitioned = await listen(({ url }) =>
         url.pathname.endsWith('/stats') ? [404] : [200, { subscriptions: {}, partitions }],
       );
-      for (const { failure } of [shared, exclusive, partitioned])
-        expect(failure.message).to.include('null value');
+      for (const { sink, failure } of [shared, exclusive, partitioned]) {
+        expect(sink.withholding.reason.message).to.include('null value').and.include('pulsar://');
+        expect(sink.withholding.reason.message).to.not.match(/skip|seek/);
+        expect(failure).to.equal(undefined);
+      }
+    });
+
+    it('tries a new socket if this one had been delivering', async () => {
+      const { failure } = await listen(
+        () => stats([me({ unackedMessages: 1 })]),
+        {},
+        ({ session, deliver }) => void session.settle([deliver()], []),
+      );
+      expect(failure.message).to.include('null value');
+    });
+
+    it('tries a new socket once the backlog behind a stall has shrunk', async () => {
+      const backlogs = [5, 5, 6, 6, 4];
+      const { failure } = await listen(() => stats([me({ unackedMessages: 1 })], backlogs.shift()));
+      expect(failure.message).to.include('null value');
+    });
+
+    it("reports the broker's limit of unacked messages, until a message comes", async () => {
+      const { sink, wire } = await listen(
+        () => stats([me({ unackedMessages: 1, blockedConsumerOnUnackedMsgs: true })]),
+        {},
+        ({ deliver }) => deliver(),
+      );
+      expect(sink.withholding.reason.message).to.include('maxUnackedMessagesPerConsumer');
+      wire.receive(messageFrame());
+      expect(sink.withholding).to.equal(undefined);
     });
 
     it('reports a consumer that the broker has lost', async () => {
@@ -239,6 +268,7 @@ describe('A Pulsar consumer session', () => {
         await listen(() => [404, '<html>']),
       ];
       expect(links.map(({ failure }) => failure)).to.deep.equal(links.map(() => undefined));
+      expect(links.filter(({ sink }) => sink.withholding)).to.be.empty;
       expect(links[0].requests.filter(({ url }) => url.pathname.endsWith('stats'))).to.have.length(2);
     });
   });

@@ -23,6 +23,7 @@ export function fakeLink({ url = 'ws://pulsar.test:8080', token, admin = () => u
     url: new URL(url),
     token,
     timeoutMs: 10_000,
+    keepAliveMs: 15_000,
     wires: [],
     requests: [],
     warnings: [],
@@ -35,6 +36,8 @@ export function fakeLink({ url = 'ws://pulsar.test:8080', token, admin = () => u
       const timer = setTimeout(callback, delayMs);
       return () => clearTimeout(timer);
     },
+    deadline: (delayMs, callback) => link.after(delayMs, callback),
+    onEnd: () => () => undefined,
     async http(request) {
       link.requests.push(request);
       const usual = request.url.pathname.endsWith('/version') ? '4.2.4' : { partitions: 0 };
@@ -83,20 +86,23 @@ export function subscriptionOf(spec, options) {
   });
 }
 
-/** Opens a session that has been granted its whole window. */
+/** Opens a session for each topic, and grants it the whole window. */
 export async function openSession(spec, link = fakeLink(), subscription = subscriptionOf(spec)) {
   const sink = {
     deliveries: [],
     resets: 0,
     deliver: (batch) => void sink.deliveries.push(...batch),
+    withheld: (withholding) => void (sink.withholding = withholding),
     reset: () => void sink.resets++,
   };
-  const session = await (await subscription.sources(link))[0].open(link, sink);
-  session.grant(spec?.window?.messages ?? 100, spec?.window?.bytes ?? 1_000_000);
+  const sessions = [];
+  for (const source of await subscription.sources(link)) sessions.push(await source.open(link, sink));
+  const [session] = sessions;
+  for (const each of sessions) each.grant(spec?.window?.messages ?? 100, spec?.window?.bytes ?? 1_000_000);
   const [wire] = link.wires;
   const deliver = (fields, on = wire) => {
     on.receive(messageFrame(fields));
     return sink.deliveries.at(-1);
   };
-  return { link, sink, session, wire, deliver };
+  return { link, sink, session, sessions, wire, deliver };
 }

@@ -10,6 +10,7 @@ async function openProducer({ link = fakeLink(), retained = false, options } = {
   const send = (fields) => {
     const message = {
       data: Buffer.from('hi'),
+      isPending: true,
       stored: (id) => (message.id = id),
       refused: (error) => (message.error = error),
       ...fields,

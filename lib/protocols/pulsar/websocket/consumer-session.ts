@@ -1,5 +1,5 @@
-// A subscription over one link, with a socket for each topic.
-// - `#sockets` is empty during a seek. Whatever came on a socket that is no longer there needs no answer.
+// One topic of a subscription over one link.
+// - There is no socket during a seek. Whatever came on an earlier socket needs no answer.
 // - Pulsar has one nack delay for a whole socket, so that is set to its least and each nack waits here.
 // - Closing a socket is what hands messages back, those whose nack still waits included.
 import type {
@@ -7,101 +7,134 @@ import type {
   DeliverySink,
   Nack,
   SeekTarget,
-  SubscriptionSpec,
+  SubscriptionType,
 } from '../../../seam/consuming.js';
 import type { Link } from '../../../seam/link.js';
-import { MillraceError, wrapError } from '../../../support/errors.js';
+import { MillraceError } from '../../../support/errors.js';
 import { show } from '../../../support/options.js';
 import { type Admin, consumersIn } from '../admin.js';
-import { CreditPool } from './credit-pool.js';
-import type { PulsarDelivery } from './delivery.js';
 import { positionOf } from '../message-id.js';
-import { type Topic, uniqueName } from '../names.js';
-import { planSeek } from './seek.js';
+import { uniqueName } from '../names.js';
+import type { PulsarDelivery } from './delivery.js';
+import { Permits } from './permits.js';
+import { type Cursor, planSeek, type Skip, type Start } from './seek.js';
 import { StallWatch } from './stall-watch.js';
+import type { TopicEnd } from './topic-end.js';
 import { ackFrame, nackFrame, type SocketOwner, TopicSocket, UNSUBSCRIBE } from './topic-socket.js';
 
 export type Delivered = PulsarDelivery<TopicSocket>;
 
-export interface SessionSpec extends Pick<SubscriptionSpec, 'type' | 'window'> {
-  readonly topics: readonly Topic[];
-  readonly durableName: string | undefined;
+export interface SessionSpec extends Cursor {
+  readonly type: SubscriptionType;
   /** Begins the names of a non-durable consumer's cursors. */
   readonly cursorPrefix: string | undefined;
   readonly consumerName: string;
+  readonly priority: number | undefined;
+  /** How many messages the service fetches whatever the permits. With 0 it would fail at the first batch. */
+  readonly prefetch: number;
+}
+
+/** What outlives a session, and hears from it. */
+export interface SessionOwner {
+  readonly end: TopicEnd | undefined;
+  delivered(delivery: Delivered, link: Link): void;
+  moved(start: Start): void;
 }
 
 /** Pulsar forgets a delivery after an hour, less the time that it took to get here. */
 const REMEMBERED_MS = 55 * 60_000;
-const MAX_PREFETCH = 1000;
 
 export class PulsarConsumerSession implements ConsumerSession<Delivered>, SocketOwner {
   readonly #link: Link;
   readonly #sink: DeliverySink<Delivered>;
   readonly #admin: Admin;
   readonly #spec: SessionSpec;
-  readonly #credit: CreditPool;
+  readonly #owner: SessionOwner;
+  readonly #permits = new Permits();
   readonly #batchOfOne: Delivered[] = [];
-  #sockets: TopicSocket[] = [];
+  #socket: TopicSocket | undefined;
+  #subscription = '';
+  #skip: Skip | undefined;
   #stallWatch: StallWatch | undefined;
   #lastSeek: Promise<unknown> = Promise.resolve();
   #stopped = false;
 
-  constructor(link: Link, sink: DeliverySink<Delivered>, admin: Admin, spec: SessionSpec) {
+  constructor(
+    link: Link,
+    sink: DeliverySink<Delivered>,
+    admin: Admin,
+    spec: SessionSpec,
+    owner: SessionOwner,
+  ) {
     this.#link = link;
     this.#sink = sink;
     this.#admin = admin;
     this.#spec = spec;
-    this.#credit = new CreditPool(spec.window);
+    this.#owner = owner;
   }
 
-  async connect(position: 'Earliest' | 'Latest'): Promise<void> {
-    const { topics, durableName, cursorPrefix, consumerName, type, window } = this.#spec;
-    const subscription = durableName ?? uniqueName(cursorPrefix);
+  async connect({ position, skip }: Start): Promise<void> {
+    const { topic, durableName, cursorPrefix, consumerName, type, priority, prefetch } = this.#spec;
+    const subscription = (this.#subscription = durableName ?? uniqueName(cursorPrefix));
     const query = {
       subscriptionType: type === 'KeyShared' ? 'Key_Shared' : type,
       subscriptionMode: durableName === undefined ? 'NonDurable' : 'Durable',
       subscriptionInitialPosition: position,
-      // The service prefetches this many whatever the permits. With 0 it fails at the first batched message.
-      receiverQueueSize: Math.min(MAX_PREFETCH, Math.ceil(window.messages / topics.length)),
+      receiverQueueSize: prefetch,
       negativeAckRedeliveryDelay: 0,
       consumerName,
+      priorityLevel: priority,
     };
-    const sockets = topics.map((topic) => new TopicSocket(this.#link, { topic, subscription, query }, this));
-    await Promise.all(sockets.map((socket) => socket.ready()));
-    this.#sockets = sockets;
-    this.#stallWatch = new StallWatch(this.#admin, { subscription, consumerName, type });
-    if (!this.#stopped) this.#credit.serve(sockets);
+    const socket = new TopicSocket(this.#link, { topic, subscription, query }, this);
+    await socket.ready();
+    this.#socket = socket;
+    this.#skip = skip;
+    if (this.#stopped) return;
+    this.#stallWatch = new StallWatch(this.#link, this.#sink, this.#admin, socket, {
+      subscription,
+      consumerName,
+      type,
+    });
+    this.#permits.serve(socket);
   }
 
   delivered(delivery: Delivered): void {
-    this.#credit.spend(delivery.origin, delivery.size);
+    this.#stallWatch?.clear();
+    if (this.#skip?.(delivery)) {
+      this.#permits.spendNothing(delivery.size);
+      delivery.origin.discard(delivery.id());
+      return;
+    }
+    this.#permits.spend(delivery.size);
+    this.#owner.delivered(delivery, this.#link);
     this.#batchOfOne[0] = delivery;
     this.#sink.deliver(this.#batchOfOne);
   }
 
-  silent(socket: TopicSocket): void {
-    this.#stallWatch?.check(socket).then(
-      (stall) => {
-        if (stall && this.#sockets.includes(socket)) this.#link.fail(stall);
-      },
-      (error: unknown) =>
-        this.#link.warn(wrapError('PROTOCOL_ERROR', "Could not read the topic's statistics", error)),
-    );
+  silent(): void {
+    this.#stallWatch?.probed();
   }
 
   grant(messages: number, bytes: number): void {
-    this.#credit.grant(messages, bytes);
+    this.#permits.grant(messages, bytes);
   }
 
   settle(acks: readonly Delivered[], nacks: readonly Nack<Delivered>[]): Promise<void> {
-    for (const [delayMs, due] of groupBy(nacks, (nack) => nack.delayMs)) {
-      this.#nackAfter(
-        delayMs,
-        due.map(({ delivery }) => receiptOf(delivery)),
-      );
+    const byDelay = new Map<number, Receipt[]>();
+    for (const { delivery, delayMs } of nacks) {
+      const due = byDelay.get(delayMs) ?? [];
+      due.push(receiptOf(delivery));
+      byDelay.set(delayMs, due);
+    }
+    for (const [delayMs, due] of byDelay) {
+      // A failure has ended the link, which brings these messages back as well.
+      this.#link.after(delayMs, () => void this.#answer(due, nackFrame).catch(() => undefined));
     }
     return this.#answer(acks, ackFrame);
+  }
+
+  async checkSeek(target: SeekTarget): Promise<void> {
+    await planSeek(this.#admin, this.#spec, target);
   }
 
   seek(target: SeekTarget): Promise<void> {
@@ -110,9 +143,19 @@ export class PulsarConsumerSession implements ConsumerSession<Delivered>, Socket
     return seek;
   }
 
+  async backlog(): Promise<number> {
+    await this.#lastSeek;
+    return this.#admin.backlog(this.#spec.topic, this.#subscription);
+  }
+
+  async hasReachedEnd(): Promise<boolean> {
+    await this.#lastSeek;
+    return (await this.#owner.end?.isReachedBy(this.#admin, this.#subscription)) ?? false;
+  }
+
   stop(): void {
     this.#stopped = true;
-    this.#credit.serve([]);
+    this.#stopTaking();
   }
 
   leave(): Promise<void> {
@@ -120,38 +163,35 @@ export class PulsarConsumerSession implements ConsumerSession<Delivered>, Socket
   }
 
   async unsubscribe(): Promise<void> {
-    const { topics, durableName } = this.#spec;
+    const { topic, durableName } = this.#spec;
     if (durableName === undefined) return;
     await this.#lastSeek;
     // Pulsar's own way of refusing is to drop the socket, so ask first.
-    const partitions = await Promise.all(
-      topics.map(async (topic) => (await this.#admin.statistics(topic, durableName)) ?? []),
-    );
-    if (partitions.flat().some((partition) => consumersIn(partition).length > 1)) {
+    const partitions = await this.#admin.ifPrompt(this.#admin.statistics(topic, durableName));
+    if (partitions?.some((partition) => consumersIn(partition).length > 1)) {
       throw new MillraceError(
         'SUBSCRIPTION_BUSY',
         `Subscription ${show(durableName)} has other consumers. Close them before unsubscribing`,
       );
     }
-    await Promise.all(this.#sockets.map((socket) => socket.sendAndProve([UNSUBSCRIBE])));
+    await this.#socket?.sendAndProve([UNSUBSCRIBE]);
   }
 
-  #nackAfter(delayMs: number, receipts: Receipt[]): void {
-    // A failure has ended the link, which brings these messages back as well.
-    this.#link.after(delayMs, () => void this.#answer(receipts, nackFrame).catch(() => undefined));
+  #stopTaking(): void {
+    this.#permits.serve(undefined);
+    this.#stallWatch?.stop();
   }
 
   async #answer(receipts: readonly Receipt[], frameFor: (id: string) => string): Promise<void> {
+    const socket = this.#socket;
+    const own = receipts.filter(({ origin }) => origin === socket);
+    if (!socket || own.length === 0) return;
     const forgottenBefore = performance.now() - REMEMBERED_MS;
-    const proofs: Promise<void>[] = [];
-    let forgotten: Receipt | undefined;
-    for (const [socket, own] of groupBy(receipts, (receipt) => receipt.origin)) {
-      if (!this.#sockets.includes(socket)) continue;
-      forgotten ??= own.find((receipt) => receipt.receivedAt < forgottenBefore && needsRemembering(receipt));
-      socket.answered += own.length;
-      proofs.push(socket.sendAndProve(own.map((receipt) => frameFor(receipt.id()))));
-    }
-    await Promise.all(proofs);
+    const forgotten = own.find(
+      (receipt) => receipt.receivedAt < forgottenBefore && needsRemembering(receipt),
+    );
+    socket.answered += own.length;
+    await socket.sendAndProve(own.map((receipt) => frameFor(receipt.id())));
     if (!forgotten) return;
     const error = new MillraceError(
       'TIMEOUT',
@@ -162,28 +202,31 @@ export class PulsarConsumerSession implements ConsumerSession<Delivered>, Socket
     throw error;
   }
 
-  /** No frame marks a cursor's jump, so the sockets are closed for it. */
+  /** No frame marks a cursor's jump, so the socket is closed for it. */
   async #seek(target: SeekTarget): Promise<void> {
     await this.#link.renewToken();
-    const plan = await planSeek(this.#admin, this.#spec.topics, this.#spec.durableName, target);
-    const closing = this.#sockets.splice(0).map((socket) => socket.close());
-    this.#credit.serve([]);
+    const move = await planSeek(this.#admin, this.#spec, target);
+    const closing = this.#socket?.close();
+    this.#socket = undefined;
+    this.#stopTaking();
     this.#sink.reset();
-    await Promise.all(closing);
+    await closing;
+    let start: Start = { position: 'Earliest' };
     try {
-      await plan.moveCursors();
+      start = await move();
     } finally {
-      await this.#connectAgain(plan.position);
+      this.#owner.moved(start);
+      await this.#connectAgain(start);
     }
   }
 
-  /** The core's deadline covers only a link's first handshakes. */
-  async #connectAgain(position: 'Earliest' | 'Latest'): Promise<void> {
+  /** The core's deadline covers only a link's first handshake. */
+  async #connectAgain(start: Start): Promise<void> {
     const link = this.#link;
-    const cancelDeadline = link.after(link.timeoutMs, () => {
+    const cancelDeadline = link.deadline(link.timeoutMs, () => {
       link.fail(new MillraceError('TIMEOUT', 'Not connected again after seeking, within connectTimeoutMs'));
     });
-    await this.connect(position);
+    await this.connect(start);
     cancelDeadline();
   }
 }
@@ -200,15 +243,4 @@ function receiptOf(delivery: Delivered): Receipt {
 function needsRemembering(receipt: Receipt): boolean {
   const position = positionOf(receipt.id());
   return position?.partition !== -1 || position.batchIndex !== -1;
-}
-
-function groupBy<T, K>(items: readonly T[], keyOf: (item: T) => K): Map<K, T[]> {
-  const groups = new Map<K, T[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    const group = groups.get(key);
-    if (group) group.push(item);
-    else groups.set(key, [item]);
-  }
-  return groups;
 }

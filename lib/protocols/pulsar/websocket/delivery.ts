@@ -4,7 +4,7 @@ import { platform } from '#platform';
 import type { Delivery } from '../../../seam/consuming.js';
 import { MillraceError } from '../../../support/errors.js';
 import { parseFields } from '../json.js';
-import { MESSAGE_ID } from '../message-id.js';
+import { MESSAGE_ID, type Position, positionOf } from '../message-id.js';
 
 /** The socket that a delivery came on. */
 export interface Origin {
@@ -76,6 +76,18 @@ export class PulsarDelivery<O extends Origin = Origin> implements Delivery {
     return this.#eventTime === undefined ? undefined : parseTime(this.#eventTime);
   }
 
+  /** As Pulsar wrote it, which is exact even for a time in nanoseconds. */
+  eventTimeText(): string | undefined {
+    return this.#eventTime;
+  }
+
+  /** Throws PROTOCOL_ERROR if the id has none. */
+  position(): Position {
+    const position = positionOf(this.#id);
+    if (position) return position;
+    throw new MillraceError('PROTOCOL_ERROR', `Message ${this.#id} of ${this.topic()} has a malformed id`);
+  }
+
   redeliveryCount(): number {
     return this.#redeliveryCount;
   }
@@ -138,8 +150,8 @@ function readAnyLayout<O extends Origin>(bytes: Uint8Array, origin: O): PulsarDe
   const malformed = (field: string): MillraceError =>
     new MillraceError(
       'PROTOCOL_ERROR',
-      `Message ${id} of ${origin.topic.name} has a malformed ${field}. It will return until it is skipped: ` +
-        'use seek() or pulsar-admin topics skip',
+      `Message ${id} of ${origin.topic.name} has a malformed ${field}. The WebSocket API will send it again, ` +
+        'and to skip it would lose its whole batch. Consume this topic over pulsar://',
     );
   const optionalText = (field: string): string | undefined => {
     const value = frame[field] ?? undefined;

@@ -1,19 +1,49 @@
-import type { Protocol } from '../../../seam/protocol.js';
-import { pulsarPublication } from './publication.js';
-import { pulsarSubscription } from './subscription.js';
+import type { Feature, Features, Protocol } from '../../../seam/protocol.js';
+import { Admin } from '../admin.js';
+import { parseTopic } from '../names.js';
+import type { PulsarOptions } from '../options.js';
+import { webSocketPublication } from './publication.js';
+import { WebSocketSubscription } from './subscription.js';
 
-/** The options of `pulsar()` that count over WebSocket, checked. */
-export interface WebSocketOptions {
-  readonly adminUrl?: string | undefined;
-  readonly maxFrameBytes?: number | undefined;
-}
+const BINARY_ONLY: readonly Feature[] = [
+  'tombstones',
+  'avro',
+  'orderingKey',
+  'partition',
+  'chunking',
+  'accessMode',
+  'encryption',
+  'decryption',
+  'readCompacted',
+  'stickyRanges',
+  'metadata',
+  'batching',
+  'initialSequenceId',
+  'sequenceId',
+];
+const FEATURES: Features = {
+  ...Object.fromEntries(
+    BINARY_ONLY.map((name) => [name, "Pulsar's WebSocket API lacks it. Use a pulsar:// URL"]),
+  ),
+  deliverAt: true,
+  replicateTo: true,
+  compression: true,
+  producerName: true,
+  hashingScheme: true,
+  priority: true,
+  topicsPattern: true,
+};
 
 /** Pulsar over its WebSocket API, with the admin API for what that lacks. */
-export function webSocketProtocol({ adminUrl, maxFrameBytes }: WebSocketOptions): Protocol {
+export function webSocketProtocol(options: PulsarOptions): Protocol {
   return {
     name: 'pulsar',
-    features: {},
-    subscription: (spec) => pulsarSubscription(spec, adminUrl),
-    publication: (spec) => pulsarPublication(spec, adminUrl, maxFrameBytes),
+    features: FEATURES,
+    subscription: (spec) => new WebSocketSubscription(spec, options.adminUrl),
+    publication: (spec) => webSocketPublication(spec, options),
+    async backlog(link, topic, subscription) {
+      await link.renewToken();
+      return new Admin(link, options.adminUrl).backlog(parseTopic(topic), subscription);
+    },
   };
 }

@@ -9,7 +9,9 @@ import { permanent, MillraceError } from '../../../support/errors.js';
 import { invalid, invalidOption, show } from '../../../support/options.js';
 import { deferred } from '../../../support/promises.js';
 import type { Admin } from '../admin.js';
-import { dial } from './dial.js';
+import type { OnWritten } from './dead-letter-keeper.js';
+import { PulsarDelivery } from './delivery.js';
+import { dial, type Endpoint } from './dial.js';
 import { parseFields } from '../json.js';
 import type { Topic } from '../names.js';
 
@@ -18,13 +20,18 @@ const PROBE = '{"payload":"!","context":"probe"}';
 const MALFORMED_MESSAGE = 'send-error:7';
 /** The server's JSON parser refuses a longer one, with a receipt that names no message. */
 const MAX_PROPERTY_NAME_BYTES = 50_000;
+/** The service's own producer has ended, as when its topic was deleted. Only a new socket makes another. */
+const PRODUCER_ENDED = /AlreadyClosed|TopicDoesNotExist|NotFoundException|ProducerFenced/;
+/** Pulsar's name for no other cluster. */
+const LOCAL_ONLY = ['__local__'];
 const USUAL_MAX_FRAME_BYTES = 1024 * 1024;
 
 export class PulsarProducerSession implements ProducerSession, SocketHandler {
   readonly #link: Link;
   readonly #topic: Topic;
   readonly #admin: Admin;
-  readonly #wire: Socket;
+  readonly #onWritten: OnWritten;
+  readonly #socket: Socket;
   readonly #firstProbe = deferred();
   readonly #awaitingReceipt = new Map<string, Outgoing>();
   #maxFrameBytes: number;
@@ -32,18 +39,25 @@ export class PulsarProducerSession implements ProducerSession, SocketHandler {
   #awaitingLimit: (readonly Outgoing[])[] | undefined;
   #sent = 0;
 
-  constructor(link: Link, topic: Topic, admin: Admin, maxFrameBytes: number | undefined) {
+  constructor(
+    link: Link,
+    endpoint: Endpoint,
+    admin: Admin,
+    maxFrameBytes: number | undefined,
+    onWritten: OnWritten,
+  ) {
     this.#link = link;
-    this.#topic = topic;
+    this.#topic = endpoint.topic;
+    this.#onWritten = onWritten;
     this.#admin = admin;
     this.#maxFrameBytes = maxFrameBytes ?? USUAL_MAX_FRAME_BYTES;
     this.#isLimitSettled = maxFrameBytes !== undefined;
-    this.#wire = dial(link, { topic }, this);
+    this.#socket = dial(link, endpoint, this);
   }
 
   /** Pulsar has no greeting, so it takes a probe to tell it from another server. */
   async ready(): Promise<void> {
-    await this.#wire.opened;
+    await this.#socket.opened;
     this.probe();
     await this.#firstProbe.promise;
   }
@@ -67,11 +81,11 @@ export class PulsarProducerSession implements ProducerSession, SocketHandler {
         message.refused(permanent(frame));
       }
     }
-    this.#wire.sendAll(frames);
+    this.#socket.sendAll(frames);
   }
 
   probe(): void {
-    this.#wire.send(PROBE);
+    this.#socket.send(PROBE);
   }
 
   frame(bytes: Uint8Array): void {
@@ -88,8 +102,15 @@ export class PulsarProducerSession implements ProducerSession, SocketHandler {
       );
     }
     this.#awaitingReceipt.delete(context as string);
-    if (result === 'ok') message.stored(messageId as string);
-    else message.refused(this.#explain(result, typeof errorMsg === 'string' ? errorMsg : result));
+    if (result === 'ok') {
+      this.#onWritten(message, messageId as string);
+      return;
+    }
+    const reason = typeof errorMsg === 'string' ? errorMsg : result;
+    const error = this.#explain(result, reason);
+    // Left unanswered, the message goes to the next session.
+    if (PRODUCER_ENDED.test(reason)) throw error;
+    message.refused(error);
   }
 
   async #sendOnceLimitIsKnown(messages: readonly Outgoing[]): Promise<void> {
@@ -99,14 +120,15 @@ export class PulsarProducerSession implements ProducerSession, SocketHandler {
     // On a timer of the link, because once that has ended these messages belong to the next session.
     this.#link.after(0, () => {
       this.#awaitingLimit = undefined;
-      this.send(waiting.flat());
+      this.send(waiting.flat().filter(({ isPending }) => isPending));
     });
   }
 
-  #encode({ data, key, properties, eventTime }: Outgoing, context: string): string | MillraceError {
+  #encode(message: Outgoing, context: string): string | MillraceError {
+    const { data, key, properties, eventTime, deliverAt, replicateTo } = message;
     if (data.length > this.#maxFrameBytes) return this.#tooLarge(data);
     // Pulsar takes 0 for "none".
-    const time = eventTime === undefined ? undefined : new Date(eventTime).toJSON();
+    const time = formatEventTime(message);
     if (eventTime === 0 || (eventTime !== undefined && !time)) {
       return invalid('eventTime', 'a time other than 0 that a Date can hold, on Pulsar', eventTime);
     }
@@ -115,7 +137,15 @@ export class PulsarProducerSession implements ProducerSession, SocketHandler {
     ) {
       return invalidOption(`A name in properties is over Pulsar's limit of ${MAX_PROPERTY_NAME_BYTES} bytes`);
     }
-    const head = JSON.stringify({ context, key, properties, eventTime: time }).slice(0, -1);
+    const replicationClusters = replicateTo?.length === 0 ? LOCAL_ONLY : replicateTo;
+    const head = JSON.stringify({
+      context,
+      key,
+      properties,
+      eventTime: time,
+      deliverAt,
+      replicationClusters,
+    }).slice(0, -1);
     const tail = `,"payload":"${platform.encodeBase64(data)}"}`;
     const room = this.#maxFrameBytes - tail.length;
     const fits = head.length * 3 <= room || platform.encodeText(head).length <= room;
@@ -135,7 +165,15 @@ export class PulsarProducerSession implements ProducerSession, SocketHandler {
     if (result === MALFORMED_MESSAGE) return permanent(new MillraceError('INVALID_OPTION', text));
     // The receipt has one code for every failure to publish, so only its text tells them apart.
     if (/InvalidMessageException/.test(reason)) return permanent(new MillraceError('LIMIT_EXCEEDED', text));
+    if (/IncompatibleSchema/.test(reason)) return new MillraceError('SCHEMA_REFUSED', text);
     if (/Quota|QueueIsFull|BufferIsFull/.test(reason)) return new MillraceError('LIMIT_EXCEEDED', text);
     return new MillraceError(/TimeoutException/.test(reason) ? 'TIMEOUT' : 'CONNECTION_FAILED', text);
   }
+}
+
+/** A copy keeps its original's text, which may be a time that no Date can hold. */
+function formatEventTime({ eventTime, origin }: Outgoing): string | undefined {
+  if (eventTime === undefined) return undefined;
+  const isCopied = origin instanceof PulsarDelivery && origin.eventTime() === eventTime;
+  return isCopied ? origin.eventTimeText() : new Date(eventTime).toJSON();
 }

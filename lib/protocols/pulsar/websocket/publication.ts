@@ -1,41 +1,69 @@
-// Opens a producer's sessions, and makes sure that a dead-letter topic keeps what it is given.
-import type { Link } from '../../../seam/link.js';
-import type { Publication, PublicationSpec } from '../../../seam/publishing.js';
+// Opens a producer's sessions.
+// The service picks each message's partition, which needs no admin API and one socket. Only for BoostHash, which the
+// service lacks, does the producer have a socket for each partition.
+import { platform } from '#platform';
+import type { Partitioning, Publication, PublicationSpec } from '../../../seam/publishing.js';
 import { Admin } from '../admin.js';
-import { parseTopic, type Topic } from '../names.js';
+import { boostHash } from '../hashing.js';
+import { checkName, parseTopic, partitionOf, type Topic } from '../names.js';
+import { DeadLetterKeeper, type OnWritten } from './dead-letter-keeper.js';
+import type { PulsarOptions } from '../options.js';
 import { PulsarProducerSession } from './producer-session.js';
-import { TopicSocket } from './topic-socket.js';
 
-/** Pulsar discards what no subscription is waiting for. */
-const DEAD_LETTER_SUBSCRIPTION = 'dead-letters';
+const PARTITION_TAG = 0x18;
 
-export function pulsarPublication(
-  spec: PublicationSpec,
-  adminUrl: string | undefined,
-  maxFrameBytes: number | undefined,
-): Publication {
-  const topic = parseTopic(spec.topic);
-  return {
+export function webSocketPublication(spec: PublicationSpec, options: PulsarOptions): Publication {
+  const { retained, compression, producerName, hashingScheme } = spec;
+  const whole = parseTopic(spec.topic);
+  checkName(producerName, 'producerName');
+  const keeper = retained ? new DeadLetterKeeper(whole) : undefined;
+  const query = {
+    messageRoutingMode: 'RoundRobinPartition',
+    hashingScheme: hashingScheme === 'BoostHash' ? undefined : hashingScheme,
+    compressionType: compression?.toUpperCase(),
+    producerName,
+  };
+
+  const publication = (topic: Topic, stored: OnWritten): Publication => ({
     async open(link) {
       await link.renewToken();
-      const admin = new Admin(link, adminUrl);
-      if (spec.retained) await retain(link, topic, admin);
-      const session = new PulsarProducerSession(link, topic, admin, maxFrameBytes);
+      const admin = new Admin(link, options.adminUrl);
+      const onWritten = (await keeper?.open(link, admin)) ?? stored;
+      const session = new PulsarProducerSession(
+        link,
+        { topic, query },
+        admin,
+        options.maxFrameBytes,
+        onWritten,
+      );
       await session.ready();
       return session;
     },
+  });
+  const partitioning: Partitioning = {
+    async count(link) {
+      await link.renewToken();
+      return new Admin(link, options.adminUrl).partitionCount(whole);
+    },
+    partition: (index) =>
+      publication(partitionOf(whole, index), (message, id) => message.stored(withPartition(id, index))),
+    hash: boostHash,
+  };
+  return {
+    ...publication(whole, (message, id) => message.stored(id)),
+    partitioning: hashingScheme === 'BoostHash' ? partitioning : undefined,
   };
 }
 
-/** The admin API goes first, because it works whoever is reading the dead letters, and takes none from them. */
-async function retain(link: Link, topic: Topic, admin: Admin): Promise<void> {
-  if (await admin.tryToCreateSubscription(topic, DEAD_LETTER_SUBSCRIPTION)) return;
-  const query = {
-    subscriptionType: 'Shared',
-    subscriptionInitialPosition: 'Earliest',
-    receiverQueueSize: 1,
-  };
-  const socket = new TopicSocket(link, { topic, subscription: DEAD_LETTER_SUBSCRIPTION, query });
-  await socket.ready();
-  await socket.close();
+/** A receipt from a partition's own socket lacks the partition, which consumers see after the ledger and the entry. */
+function withPartition(id: string, index: number): string {
+  const bytes = platform.decodeBase64(id);
+  let at = 0;
+  // Two tags and two numbers, each of which ends with a byte under 128.
+  for (let ends = 0; ends < 4 && at < bytes.length; at++) if ((bytes[at] as number) < 128) ends++;
+  const field = [PARTITION_TAG];
+  for (; index >= 128; index >>= 7) field.push(128 | (index & 127));
+  return platform.encodeBase64(
+    Uint8Array.of(...bytes.subarray(0, at), ...field, index, ...bytes.subarray(at)),
+  );
 }

@@ -1,16 +1,32 @@
 // Pulsar's WebSocket service can stop delivering and still answer probes: at a message with a null value, at one
-// that it cannot decrypt, or when its own consumer is closed. Only the broker's statistics show it.
-// - Only a socket that is owed messages and has answered all it got is judged.
+// that it cannot decrypt, when its own consumer is closed, and at the broker's limit of unacked messages.
+// Only the broker's statistics show it.
+// - Only a socket that is owed messages is judged.
 // - One look may catch a message in transit. A verdict takes two in a row, with no delivery between them.
-import type { SubscriptionType } from '../../../seam/consuming.js';
-import { MillraceError } from '../../../support/errors.js';
+// - A new socket is tried only where it could help. Otherwise the messages are reported as withheld.
+import type { DeliverySink, SubscriptionType } from '../../../seam/consuming.js';
+import type { Link } from '../../../seam/link.js';
+import { MillraceError, toMillraceError } from '../../../support/errors.js';
 import { show } from '../../../support/options.js';
-import { type Admin, consumersIn } from '../admin.js';
+import { type Admin, consumersIn, total } from '../admin.js';
 import type { Fields } from '../json.js';
 import type { TopicSocket } from './topic-socket.js';
 
 /** While all is well, statistics are fetched at one keep-alive probe in this many. */
 const PROBES_PER_LOOK = 4;
+/** The wait for a new socket's first look, and for the look that confirms a fault. */
+const PROMPT_LOOK_MS = 2000;
+
+const FAULTS = {
+  lost: 'the broker no longer lists this consumer. Check that the topic exists',
+  unreadable:
+    'its WebSocket service cannot pass on a message with a null value, or an encrypted one. ' +
+    'Consume this topic over pulsar://, which reads both',
+  full:
+    "the broker's limit of unacked messages is reached, and nacks that wait count too. " +
+    'Shorten nackDelayMs, or raise maxUnackedMessagesPerConsumer and maxUnackedMessagesPerSubscription',
+};
+type Fault = keyof typeof FAULTS;
 
 export interface Identity {
   readonly subscription: string;
@@ -23,53 +39,123 @@ export function isShared(type: SubscriptionType): boolean {
 }
 
 export class StallWatch {
+  readonly #link: Link;
+  readonly #sink: Pick<DeliverySink, 'withheld'>;
   readonly #admin: Admin;
+  readonly #socket: TopicSocket;
   readonly #identity: Identity;
-  readonly #silences = new WeakMap<TopicSocket, { received: number; probes: number; suspect: boolean }>();
+  #probes = 0;
+  #suspected: Fault | undefined;
+  /** The backlog at the last look, while messages are reported as withheld. */
+  #withheldBacklog: number | undefined;
+  #isLooking = false;
+  #isStopped = false;
 
-  constructor(admin: Admin, identity: Identity) {
+  constructor(
+    link: Link,
+    sink: Pick<DeliverySink, 'withheld'>,
+    admin: Admin,
+    socket: TopicSocket,
+    identity: Identity,
+  ) {
+    this.#link = link;
+    this.#sink = sink;
     this.#admin = admin;
+    this.#socket = socket;
     this.#identity = identity;
+    if (admin.isConfigured) this.#lookSoon();
   }
 
-  /** Call at each probe. Resolves with the error if the socket has stalled, and never rejects. */
-  async check(socket: TopicSocket): Promise<MillraceError | undefined> {
-    const { received, topic } = socket;
-    if (socket.permits === 0 || socket.answered < received) return undefined;
-    let silence = this.#silences.get(socket);
-    if (silence?.received !== received)
-      this.#silences.set(socket, (silence = { received, probes: 0, suspect: false }));
-    if (silence.probes++ % PROBES_PER_LOOK !== 0 && !silence.suspect) return undefined;
-
-    const partitions = await this.#admin.statistics(topic, this.#identity.subscription);
-    const fault =
-      partitions && socket.received === received ? this.#diagnose(partitions, received) : undefined;
-    const wasSuspect = silence.suspect;
-    silence.suspect = fault !== undefined;
-    if (fault === undefined || !wasSuspect) return undefined;
-    return new MillraceError('PROTOCOL_ERROR', `Pulsar has stopped delivering ${show(topic.name)}: ${fault}`);
+  /** A message has come, so all is well. */
+  clear(): void {
+    this.#probes = 0;
+    this.#suspect(undefined);
   }
 
-  #diagnose(partitions: Fields[], received: number): string | undefined {
+  /** Nothing has come for a keep-alive interval. */
+  probed(): void {
+    if (this.#probes++ % PROBES_PER_LOOK === 0 || this.#suspected) this.#startLook();
+  }
+
+  stop(): void {
+    this.#isStopped = true;
+    this.clear();
+  }
+
+  #lookSoon(): void {
+    const { received } = this.#socket;
+    this.#link.after(Math.min(PROMPT_LOOK_MS, this.#link.keepAliveMs), () => {
+      if (this.#socket.received === received) this.#startLook();
+    });
+  }
+
+  #startLook(): void {
+    if (this.#isStopped || this.#isLooking || this.#socket.permits === 0) return;
+    this.#isLooking = true;
+    this.#look()
+      .catch((error: unknown) =>
+        this.#link.warn(toMillraceError(error, 'PROTOCOL_ERROR', "Could not read the topic's statistics")),
+      )
+      .finally(() => (this.#isLooking = false));
+  }
+
+  async #look(): Promise<void> {
+    const socket = this.#socket;
+    const { received } = socket;
+    const isSettled = socket.answered === received;
+    const partitions = await this.#admin.ifPrompt(
+      this.#admin.statistics(socket.topic, this.#identity.subscription),
+    );
+    if (!partitions || this.#isStopped) return;
+    const fault = this.#diagnose(partitions, isSettled);
+    // On a slow link, what the statistics counted may still be on its way.
+    if (fault) await socket.sendAndProve([]);
+    if (socket.received !== received) return;
+    if (fault && fault === this.#suspected) this.#report(fault, total(partitions, 'msgBacklog'));
+    else this.#suspect(fault);
+  }
+
+  #suspect(fault: Fault | undefined): void {
+    this.#suspected = fault;
+    if (fault) this.#lookSoon();
+    if (this.#withheldBacklog === undefined) return;
+    this.#withheldBacklog = undefined;
+    this.#sink.withheld(undefined);
+  }
+
+  #report(fault: Fault, backlog: number): void {
+    const reason = new MillraceError(
+      fault === 'full' ? 'LIMIT_EXCEEDED' : 'PROTOCOL_ERROR',
+      `Pulsar has stopped delivering ${show(this.#socket.topic.name)}: ${FAULTS[fault]}`,
+    );
+    // A socket never gets over an unreadable message. A new one meets it first, unless it has gone meanwhile.
+    const mayGetFurther = this.#socket.received > 0 || backlog < (this.#withheldBacklog ?? 0);
+    if (fault === 'lost' || (fault === 'unreadable' && mayGetFurther)) {
+      this.#link.fail(reason);
+      return;
+    }
+    if (this.#withheldBacklog === undefined) this.#sink.withheld({ reason, isDeliberate: false });
+    this.#withheldBacklog = backlog;
+  }
+
+  #diagnose(partitions: Fields[], isSettled: boolean): Fault | undefined {
     const { consumerName, type } = this.#identity;
     const namesakes = partitions.map((partition) =>
       consumersIn(partition).filter((consumer) => consumer.consumerName === consumerName),
     );
     const ours = namesakes.flat();
-    if (ours.length === 0) return 'the broker no longer lists this consumer. Check that the topic exists';
+    if (ours.length === 0) return 'lost';
     // Replicas that share a consumerName cannot be told apart.
     if (namesakes.some(({ length }) => length > 1)) return undefined;
+    const backlog = total(partitions, 'msgBacklog');
     // The broker counts unacked messages on shared subscriptions only.
-    const isWithheld = isShared(type)
-      ? sum(ours, 'unackedMessages') > 0
-      : sum(ours, 'msgOutCounter') > received && sum(partitions, 'msgBacklog') > 0;
-    return isWithheld
-      ? 'its WebSocket service cannot pass on a message with a null value, or an encrypted one. ' +
-          'Move past it with seek() or pulsar-admin topics skip'
-      : undefined;
+    const hasMore = isShared(type)
+      ? total(ours, 'unackedMessages') > 0
+      : total(ours, 'msgOutCounter') > this.#socket.received && backlog > 0;
+    if (isSettled && hasMore) return 'unreadable';
+    const isFull =
+      ours.some((consumer) => consumer.blockedConsumerOnUnackedMsgs === true) ||
+      partitions.some((partition) => partition.blockedSubscriptionOnUnackedMsgs === true);
+    return isFull ? 'full' : undefined;
   }
-}
-
-function sum(items: Fields[], field: string): number {
-  return items.reduce((total, item) => total + (typeof item[field] === 'number' ? item[field] : 0), 0);
 }

@@ -1,87 +1,85 @@
-// Checks a subscription against what Pulsar can do, and opens its sessions.
-import type { Source, Subscription, SubscriptionSpec } from '../../../seam/consuming.js';
-import { MillraceError } from '../../../support/errors.js';
-import { invalidOption, show } from '../../../support/options.js';
+// Checks a subscription against what Pulsar can do, and finds its sources.
+// - A topic is one source, and the service follows its partitions.
+// - The service would start a non-durable consumer's new partitions at their latest message. So there each
+//   partition is a source, if the admin API tells of them when the topic is first seen.
+import type { Subscription, SubscriptionSpec } from '../../../seam/consuming.js';
+import type { Link } from '../../../seam/link.js';
 import { Admin } from '../admin.js';
-import { type Delivered, PulsarConsumerSession } from './consumer-session.js';
-import { checkName, overlap, parseTopic, type Topic, uniqueName } from '../names.js';
+import { checkName, partitionOf, type Topic, uniqueName } from '../names.js';
+import type { Delivered } from './consumer-session.js';
+import { TopicSource } from './source.js';
 import { isShared } from './stall-watch.js';
+import { topicFinder } from './topics.js';
 
-const EARLIEST_IN_DOUBT =
-  "Pulsar's admin API did not give the server's version. Before 4.0, a new subscription starts at the latest " +
-  "message despite initialPosition: 'Earliest'. Set pulsar({ adminUrl })";
-const RESUMED_AT_LATEST =
-  'A non-durable consumer on Pulsar resumes at the latest message, so it may have missed some. ' +
-  'Use a durable subscription to get them all';
+/** The service takes no more. */
+const MAX_PREFETCH = 1000;
 
-export function pulsarSubscription(
-  spec: SubscriptionSpec,
-  adminUrl: string | undefined,
-): Subscription<Delivered> {
-  const topics = checkTopics(spec);
-  checkName(spec.name, 'subscription');
-  checkName(spec.consumerName, 'consumerName');
-  const durableName = spec.durable ? spec.name : undefined;
-  let hasOpened = false;
+export class WebSocketSubscription implements Subscription<Delivered> {
+  readonly resends: 'on-reconnect' | 'never';
+  readonly takesNacks: boolean;
+  readonly grows: boolean;
+  readonly #spec: SubscriptionSpec;
+  readonly #adminUrl: string | undefined;
+  readonly #findTopics: (admin: Admin, link: Link) => Promise<readonly Topic[]>;
+  /** By their names, which are their topics' full ones. */
+  readonly #sources = new Map<string, TopicSource>();
+  readonly #splitTopics = new Set<string>();
+  /** Lets the consumer find itself in the broker's statistics. */
+  readonly #ownName = uniqueName();
+  #hasLooked = false;
 
-  /** Resolves with whether 'Earliest' is now certain to be honoured. */
-  async function secureEarliest(admin: Admin): Promise<boolean> {
-    const isOld = await admin.ignoresInitialPosition();
-    if (!isOld) return isOld === false;
-    if (durableName === undefined) {
-      throw new MillraceError(
-        'UNSUPPORTED',
-        "Before Pulsar 4.0 a non-durable consumer cannot start at 'Earliest'. Use a durable subscription",
-      );
-    }
-    await Promise.all(topics.map((topic) => admin.createSubscription(topic, durableName)));
-    return true;
+  constructor(spec: SubscriptionSpec, adminUrl: string | undefined) {
+    this.#findTopics = topicFinder(spec);
+    checkName(spec.name, 'subscription');
+    checkName(spec.consumerName, 'consumerName');
+    this.resends = spec.durable ? 'on-reconnect' : 'never';
+    // On Exclusive and Failover, one nack would bring back every unacked message.
+    this.takesNacks = spec.durable && isShared(spec.type);
+    this.grows = !spec.durable || spec.pattern !== undefined;
+    this.#spec = spec;
+    this.#adminUrl = adminUrl;
   }
 
-  const source: Source<Delivered> = {
-    name: 'topics',
-    async open(link, sink) {
-      await link.renewToken();
-      const admin = new Admin(link, adminUrl);
-      const hasLostItsPlace = hasOpened && !spec.durable;
-      const position = hasLostItsPlace ? 'Latest' : (spec.initialPosition as 'Earliest' | 'Latest');
-      const isInDoubt =
-        position === 'Earliest' && !hasOpened && admin.isConfigured && !(await secureEarliest(admin));
-      const session = new PulsarConsumerSession(link, sink, admin, {
-        topics,
-        durableName,
-        cursorPrefix: spec.name,
-        // A name of its own lets a consumer find itself in the broker's statistics.
-        consumerName: spec.consumerName ?? uniqueName(),
-        type: spec.durable ? spec.type : 'Exclusive',
-        window: spec.window,
-      });
-      await session.connect(position);
-      hasOpened = true;
-      if (isInDoubt) link.warn(new MillraceError('UNSUPPORTED', EARLIEST_IN_DOUBT));
-      if (hasLostItsPlace) link.warn(new MillraceError('CONNECTION_FAILED', RESUMED_AT_LATEST));
-      return session;
-    },
-  };
-  return {
-    resends: spec.durable ? 'on-reconnect' : 'never',
-    // On Exclusive and Failover, one nack would bring back every unacked message.
-    takesNacks: spec.durable && isShared(spec.type),
-    grows: false,
-    sources: () => Promise.resolve([source]),
-  };
-}
+  async sources(link: Link): Promise<TopicSource[]> {
+    if (this.grows) await link.renewToken();
+    const admin = new Admin(link, this.#adminUrl);
+    const topics = await this.#findTopics(admin, link);
+    const parts = (await Promise.all(topics.map((topic) => this.#split(admin, topic)))).flat();
+    const sources = parts.map(
+      (part) => this.#sources.get(part.fullName) ?? this.#addSource(part, parts.length),
+    );
+    this.#hasLooked = true;
+    return sources;
+  }
 
-function checkTopics({ topics: names, deadLetterTopic }: SubscriptionSpec): Topic[] {
-  const topics: Topic[] = [];
-  const parseDistinct = (name: string, option: string): Topic => {
-    const topic = parseTopic(name, option);
-    const twin = topics.find((other) => overlap(topic, other));
-    if (twin)
-      throw invalidOption(`${option} ${show(name)} overlaps ${show(twin.name)}, which is consumed already`);
-    return topic;
-  };
-  for (const name of names) topics.push(parseDistinct(name, 'topic'));
-  if (deadLetterTopic !== undefined) parseDistinct(deadLetterTopic, 'deadLetter.topic');
-  return topics;
+  async #split(admin: Admin, topic: Topic): Promise<Topic[]> {
+    if (this.#spec.durable || this.#sources.has(topic.fullName)) return [topic];
+    const count = admin.partitionCount(topic);
+    const isSplit = this.#splitTopics.has(topic.fullName);
+    const length = await (isSplit || this.#spec.stopAtEnd ? count : admin.ifPrompt(count));
+    if (!length) return isSplit ? [] : [topic];
+    this.#splitTopics.add(topic.fullName);
+    return Array.from({ length }, (_, index) => ({ ...partitionOf(topic, index), name: topic.name }));
+  }
+
+  #addSource(topic: Topic, sourceCount: number): TopicSource {
+    const { name, durable, type, consumerName, priority, window, pattern, initialPosition, stopAtEnd } =
+      this.#spec;
+    const source = new TopicSource({
+      topic,
+      durableName: durable ? name : undefined,
+      cursorPrefix: name,
+      hasSiblings: sourceCount > 1 || pattern !== undefined,
+      type: durable ? type : 'Exclusive',
+      consumerName: consumerName ?? this.#ownName,
+      priority,
+      prefetch: Math.min(MAX_PREFETCH, Math.ceil(window.messages / sourceCount)),
+      adminUrl: this.#adminUrl,
+      initialPosition: this.#hasLooked ? 'Earliest' : initialPosition,
+      stopAtEnd: stopAtEnd === true,
+      isLate: this.#hasLooked,
+    });
+    this.#sources.set(source.name, source);
+    return source;
+  }
 }

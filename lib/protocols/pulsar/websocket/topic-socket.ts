@@ -19,7 +19,7 @@ export const nackFrame = (id: string): string => `{"type":"negativeAcknowledge",
 export interface SocketOwner {
   delivered(delivery: PulsarDelivery<TopicSocket>): void;
   /** Nothing has arrived for a keep-alive interval. */
-  silent(socket: TopicSocket): void;
+  silent(): void;
 }
 
 export class TopicSocket implements SocketHandler {
@@ -28,19 +28,19 @@ export class TopicSocket implements SocketHandler {
   received = 0;
   /** How many of the received have been acked or nacked. */
   answered = 0;
-  readonly #wire: Socket;
+  readonly #socket: Socket;
   readonly #awaitingProof = new Deque<() => void>();
   #owner: SocketOwner | undefined;
 
   constructor(link: Link, endpoint: Endpoint, owner?: SocketOwner) {
     this.topic = endpoint.topic;
     this.#owner = owner;
-    this.#wire = dial(link, { ...endpoint, query: { ...endpoint.query, pullMode: 'true' } }, this);
+    this.#socket = dial(link, { ...endpoint, query: { ...endpoint.query, pullMode: 'true' } }, this);
   }
 
   /** Pulsar has no greeting, so it takes a probe to tell it from another server. */
   async ready(): Promise<void> {
-    await this.#wire.opened;
+    await this.#socket.opened;
     await this.sendAndProve([]);
   }
 
@@ -59,12 +59,18 @@ export class TopicSocket implements SocketHandler {
 
   probe(): void {
     void this.sendAndProve([]);
-    this.#owner?.silent(this);
+    this.#owner?.silent();
   }
 
   permit(count: number): void {
     this.permits += count;
-    this.#wire.send(`{"type":"permit","permitMessages":${count}}`);
+    this.#socket.send(`{"type":"permit","permitMessages":${count}}`);
+  }
+
+  /** Acks a delivery that nobody waits for. */
+  discard(id: string): void {
+    this.answered++;
+    this.#socket.send(ackFrame(id));
   }
 
   /** Resolves once Pulsar has read these frames. Takes the array over. */
@@ -72,7 +78,7 @@ export class TopicSocket implements SocketHandler {
     return new Promise((resolve) => {
       this.#awaitingProof.push(resolve);
       frames.push(PROBE);
-      this.#wire.sendAll(frames);
+      this.#socket.sendAll(frames);
     });
   }
 
@@ -80,6 +86,6 @@ export class TopicSocket implements SocketHandler {
   async close(): Promise<void> {
     this.#owner = undefined;
     await this.sendAndProve([]);
-    await this.#wire.close();
+    await this.#socket.close();
   }
 }
