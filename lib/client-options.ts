@@ -4,6 +4,7 @@ import type { TlsOptions } from './platform/platform.js';
 import type { Protocol } from './seam/protocol.js';
 import { native } from './protocols/native/index.js';
 import { backoffFields, resolveBackoff } from './support/backoff.js';
+import { isPem, pem } from './support/broker-checks.js';
 import { MillraceError } from './support/errors.js';
 import { type Logger, logger } from './support/logger.js';
 import {
@@ -68,10 +69,11 @@ const inNode =
   };
 
 const tlsOptions: Check<TlsOptions> = (value, name) => {
-  const isPem = (given: unknown): boolean => typeof given === 'string' || given instanceof Uint8Array;
-  const pem = optional(secret<string | Uint8Array>('PEM, as a string or bytes', isPem));
   const pems = secret<TlsOptions['ca']>('PEM, or an array of it', (given) => [given].flat().every(isPem));
-  return fields({ ca: optional(pems), cert: pem, key: pem, servername: optional(text) })(value, name);
+  return fields({ ca: optional(pems), cert: optional(pem), key: optional(pem), servername: optional(text) })(
+    value,
+    name,
+  );
 };
 
 const clientFields = fields(

@@ -3,16 +3,41 @@ import { DEFAULT_CLOSE_TIMEOUT_MS } from './consumer/call-options.js';
 import { Consumer } from './consumer/consumer.js';
 import { consumerSettings } from './consumer/settings.js';
 import type { SubscribeOptions } from './consumer/subscribe-options.js';
-import { Producer, type ProducerOptions } from './producer/producer.js';
-import { DEFAULT_LIMITS, Publisher } from './producer/publisher.js';
+import { type ProducerOptions, producerSettings } from './producer/options.js';
+import { Producer } from './producer/producer.js';
+import { Router } from './producer/router.js';
+import type { Link } from './seam/link.js';
 import type { Protocol } from './seam/protocol.js';
-import { schemaCodec } from './schema/schema.js';
+import { Countdown } from './support/countdown.js';
 import { asyncDispose } from './support/dispose.js';
 import { MillraceError } from './support/errors.js';
 import { brokerName } from './support/limits.js';
-import { fields, integer, milliseconds, optional, timeout } from './support/options.js';
-import { deferred, within } from './support/promises.js';
+import type { Logger } from './support/logger.js';
+import { fields, timeout } from './support/options.js';
+import { deferred } from './support/promises.js';
+import { Inquiries } from './transport/inquiries.js';
 import { ConnectionPool } from './transport/pool.js';
+
+/** What `client.backlog()` takes. */
+export interface BacklogOptions {
+  /** The topic, as `subscribe` was given it. */
+  topic: string;
+  /** The name of a durable subscription. */
+  subscription: string;
+}
+
+/**
+ * What Millrace's own add-ons may ask of a client.
+ * @internal
+ */
+export interface ClientInternals {
+  readonly protocolName: Protocol['name'];
+  readonly urls: readonly URL[];
+  readonly logger: Logger;
+  loadProtocol(): Protocol | Promise<Protocol>;
+  /** Asks the broker something, on a link that ends with the answer. */
+  inquire<T>(question: (protocol: Protocol, link: Link) => Promise<T>): Promise<T>;
+}
 
 interface Member {
   close(options: { timeoutMs: number }): Promise<unknown>;
@@ -22,36 +47,50 @@ interface Member {
 const PRODUCER_GRACE_MS = 800;
 
 const closeOptions = fields({ timeoutMs: timeout(DEFAULT_CLOSE_TIMEOUT_MS) });
-const producerOptions = fields({
-  topic: brokerName,
-  schema: schemaCodec,
-  sendTimeoutMs: optional(milliseconds(1), DEFAULT_LIMITS.sendTimeoutMs),
-  maxPendingMessages: optional(integer(1), DEFAULT_LIMITS.maxPendingMessages),
-});
+const backlogOptions = fields({ topic: brokerName, subscription: brokerName });
 
-/** Makes consumers and producers for one broker. Each has a connection of its own. */
+const internals = new WeakMap<Client, ClientInternals>();
+
+/** @internal */
+export function clientInternals(client: Client): ClientInternals {
+  return internals.get(client) as ClientInternals;
+}
+
+/** Makes consumers and producers for one broker. Where the protocol allows, they share its connections. */
 export class Client {
-  readonly #loadProtocol: () => Protocol | Promise<Protocol>;
-  readonly #transport: ConnectionPool;
+  readonly #pool: ConnectionPool;
+  readonly #inquiries: Inquiries;
   readonly #consumers = new Set<Member>();
-  readonly #producers = new Map<Member, Publisher>();
+  readonly #producers = new Set<Member>();
   /** A way to cancel each `subscribe` and `createProducer` under way. */
   readonly #openings = new Set<(reason: unknown) => void>();
+  readonly #closingTime = new Countdown(Infinity);
   #closed: Promise<void> | undefined;
 
   /** Checks the options, and does no I/O. */
   constructor(options: ClientOptions) {
-    const { loadProtocol, transport } = clientSettings(options);
-    this.#loadProtocol = loadProtocol;
-    this.#transport = new ConnectionPool(transport);
+    const { protocolName, loadProtocol, transport } = clientSettings(options);
+    const { urls, logger } = transport;
+    let loaded: Protocol | Promise<Protocol> | undefined;
+    this.#pool = new ConnectionPool(transport);
+    this.#inquiries = new Inquiries(this.#pool, (error) => logger.warn(error.message));
+    internals.set(this, {
+      ...{ protocolName, urls, logger },
+      loadProtocol: () => (loaded ??= loadProtocol()),
+      inquire: async (question) => {
+        const protocol = await this.#protocol();
+        this.#requireOpen();
+        return this.#inquiries.ask((link) => question(protocol, link));
+      },
+    });
   }
 
   /** Resolves once subscribed, or fails fast with the cause. The consumer then reconnects until it is closed. */
   async subscribe<T = Uint8Array>(options: SubscribeOptions<T>): Promise<Consumer<T>> {
-    const protocol = await this.#loadProtocol();
-    const settings = consumerSettings(options, protocol, this.#transport.settings.logger);
+    const protocol = await this.#protocol();
+    const settings = consumerSettings(options, protocol, this.#pool.settings.logger);
     this.#requireOpen(settings.signal);
-    const consumer = new Consumer<T>(settings, protocol, this.#transport);
+    const consumer = new Consumer<T>(settings, protocol, this.#pool);
     this.#consumers.add(consumer);
     void consumer.closed.then(() => this.#consumers.delete(consumer));
     await this.#open(consumer, consumer.open(), settings.signal);
@@ -59,32 +98,46 @@ export class Client {
   }
 
   /** Resolves once ready to send, or fails fast with the cause. The producer then reconnects until it is closed. */
-  async createProducer<T = Uint8Array | string>(options: ProducerOptions<T>): Promise<Producer<T>> {
-    const { topic, schema, ...limits } = producerOptions(options, 'createProducer()');
-    const protocol = await this.#loadProtocol();
-    const { logger } = this.#transport.settings;
+  async createProducer<T = Uint8Array | string | null>(options: ProducerOptions<T>): Promise<Producer<T>> {
+    const protocol = await this.#protocol();
+    const { spec, codec, limits } = producerSettings(options, protocol);
+    const { logger } = this.#pool.settings;
     this.#requireOpen();
-    const publication = protocol.publication({ topic, retained: false });
-    const publisher = new Publisher(publication, this.#transport, limits, {
-      warning: (error) => logger.warn(`producer on ${topic}: ${error.message}`),
-      failed: (error) => logger.error(`producer on ${topic} has closed: ${error.message}`, error),
+    const router = new Router(protocol.publication(spec), this.#pool, limits, {
+      warning: (error) => logger.warn(`producer on ${spec.topic}: ${error.message}`),
+      failed: (error) => logger.error(`producer on ${spec.topic} has closed: ${error.message}`, error),
     });
-    const producer: Producer<T> = new Producer(topic, schema, publisher, () =>
+    const producer: Producer<T> = new Producer(spec.topic, codec, protocol, router, () =>
       this.#producers.delete(producer),
     );
-    this.#producers.set(producer, publisher);
-    await this.#open(producer, publisher.open());
+    this.#producers.add(producer);
+    await this.#open(producer, router.open());
     return producer;
   }
 
   /**
+   * The broker's count of what a durable subscription has not acked, over all partitions. It needs no running
+   * consumer and takes no message. On Pulsar it counts entries.
+   */
+  async backlog(options: BacklogOptions): Promise<number> {
+    const { topic, subscription } = backlogOptions(options, 'backlog()');
+    return clientInternals(this).inquire(
+      async (protocol, link) => (await protocol.backlog?.(link, topic, subscription)) ?? 0,
+    );
+  }
+
+  /**
    * Closes the consumers, then the producers, and cancels a `subscribe` under way. It waits `timeoutMs` for
-   * work in hand, by default 25,000, and takes at most a second more. A consumer that is already closing keeps
-   * its own timeout. Never rejects.
+   * work in hand, by default 25,000, and takes at most a second more, also for a consumer that was already
+   * closing. A later `timeoutMs` can only shorten the wait. Never rejects.
    */
   close(options?: { timeoutMs?: number }): Promise<void> {
     const { timeoutMs } = closeOptions(options, 'close()');
-    if (!this.#closed) {
+    if (this.#closed && options?.timeoutMs === undefined) return this.#closed;
+    this.#closingTime.shorten(timeoutMs);
+    if (this.#closed) {
+      for (const consumer of this.#consumers) void consumer.close({ timeoutMs });
+    } else {
       // Set first, because closing a consumer runs event handlers that may call this again.
       const { promise, resolve } = deferred();
       this.#closed = promise;
@@ -96,6 +149,10 @@ export class Client {
   /** Closes, for `await using`. */
   [asyncDispose](): Promise<void> {
     return this.close();
+  }
+
+  #protocol(): Protocol | Promise<Protocol> {
+    return clientInternals(this).loadProtocol();
   }
 
   #requireOpen(signal?: AbortSignal): void {
@@ -121,13 +178,14 @@ export class Client {
   }
 
   async #shutDown(timeoutMs: number): Promise<void> {
-    const deadline = performance.now() + timeoutMs + PRODUCER_GRACE_MS;
     for (const cancel of this.#openings) cancel(new MillraceError('CLOSED', 'The client was closed'));
-    await Promise.all(Array.from(this.#consumers, (consumer) => consumer.close({ timeoutMs })));
-    const closing = Array.from(this.#producers, async ([producer, publisher]) => {
-      const closed = producer.close({ timeoutMs: Infinity });
-      await within(deadline - performance.now(), closed, () => publisher.close());
-    });
-    await Promise.all(closing);
+    this.#inquiries.close();
+    await closeAll(this.#consumers, timeoutMs);
+    if (!(await this.#closingTime.allows(closeAll(this.#producers, Infinity), PRODUCER_GRACE_MS)))
+      await closeAll(this.#producers, 0);
   }
+}
+
+function closeAll(members: Set<Member>, timeoutMs: number): Promise<unknown> {
+  return Promise.all(Array.from(members, (member) => member.close({ timeoutMs })));
 }

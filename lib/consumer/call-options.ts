@@ -1,8 +1,10 @@
 // The options of a consumer's methods.
 import type { SeekTarget } from '../seam/consuming.js';
+import { isDate } from '../support/broker-checks.js';
 import {
   abortSignal,
   boolean,
+  type Check,
   fields,
   integer,
   invalid,
@@ -59,12 +61,13 @@ export const callOptions = {
 };
 
 /** @internal */
-export function checkSeekTarget(target: unknown): SeekTarget {
+export const seekTarget: Check<SeekTarget> = (target, name) => {
   if (target === 'Earliest' || target === 'Latest') return target;
-  if (target instanceof Date) {
-    if (!Number.isNaN(target.getTime())) return new Date(target);
+  if (isDate(target)) {
+    if (!Number.isNaN(target.getTime())) return new Date(target.getTime());
   } else if (typeof target === 'object' && target !== null) {
-    return fields({ messageId: text })(target, 'seek()');
+    return fields({ messageId: text })(target, name);
   }
-  throw invalid('The argument of seek()', "'Earliest', 'Latest', a valid Date or { messageId }", target);
-}
+  const what = name.endsWith(')') ? `The argument of ${name}` : name;
+  throw invalid(what, "'Earliest', 'Latest', a valid Date or { messageId }", target);
+};

@@ -2,6 +2,7 @@ import { EventEmitter } from 'eventemitter3';
 import { platform } from '#platform';
 import type { SeekTarget } from '../seam/consuming.js';
 import type { Protocol } from '../seam/protocol.js';
+import { Countdown } from '../support/countdown.js';
 import { asyncDispose } from '../support/dispose.js';
 import { MillraceError } from '../support/errors.js';
 import { deferred } from '../support/promises.js';
@@ -9,9 +10,9 @@ import type { ConnectionPool } from '../transport/pool.js';
 import {
   type BatchReceiveOptions,
   callOptions,
-  checkSeekTarget,
   type CloseOptions,
   type ReceiveOptions,
+  seekTarget,
 } from './call-options.js';
 import { closeInOrder, type Closing } from './closing.js';
 import type { Envelope } from './state/envelope.js';
@@ -33,20 +34,23 @@ export class Consumer<T = Uint8Array> extends EventEmitter<ConsumerEvents<T>> {
   readonly #pipeline: Pipeline;
   readonly #reporter: Reporter;
   readonly #closed = deferred<CloseResult>();
+  readonly #closing = new AbortController();
+  readonly #closingTime = new Countdown(Infinity);
   #state: ConsumerState = 'ready';
 
   /** @internal */
-  constructor(settings: ConsumerSettings, protocol: Protocol, transport: ConnectionPool) {
+  constructor(settings: ConsumerSettings, protocol: Protocol, pool: ConnectionPool) {
     super();
     const { topics, name } = settings.spec;
-    const title = `${name ?? 'a consumer'} on ${topics.join(', ')}`;
+    const title = `${name ?? 'a consumer'} on ${topics.join(', ') || 'a pattern of topics'}`;
     this.#reporter = new Reporter(this.emit.bind(this) as Emit, settings.logger, title);
-    this.#pipeline = new Pipeline(settings, protocol, transport, {
+    this.#pipeline = new Pipeline(settings, protocol, pool, {
       consumer: this,
       reporter: this.#reporter,
       connected: (isUp) => {
         if (this.#isOpen) this.#enter(isUp ? 'ready' : 'reconnecting');
       },
+      reachedEnd: () => this.#beginClosing(DEFAULT_CLOSING),
       failed: (error) => {
         if (this.#isOpen) this.#beginClosing({ ...DEFAULT_CLOSING, error });
         else this.#reporter.warn(error);
@@ -61,10 +65,7 @@ export class Consumer<T = Uint8Array> extends EventEmitter<ConsumerEvents<T>> {
   async open(): Promise<void> {
     await this.#pipeline.open();
     // However many promises lie between, the code that awaits `subscribe` has resumed by the next turn.
-    platform.nextTurn(() => {
-      this.#reporter.start();
-      this.#pipeline.intake.release('starting');
-    });
+    platform.nextTurn(() => this.#pipeline.start());
   }
 
   /** Where the consumer is in its life. */
@@ -75,6 +76,11 @@ export class Consumer<T = Uint8Array> extends EventEmitter<ConsumerEvents<T>> {
   /** Resolves once the consumer has closed, for any reason. Never rejects. */
   get closed(): Promise<CloseResult> {
     return this.#closed.promise;
+  }
+
+  /** Aborts when closing begins, so that a listener can cut a long wait short. */
+  get closing(): AbortSignal {
+    return this.#closing.signal;
   }
 
   /** The next message. Rejects with the signal's reason, or with `CLOSED`. Waiters are served in order. */
@@ -130,12 +136,14 @@ export class Consumer<T = Uint8Array> extends EventEmitter<ConsumerEvents<T>> {
 
   /** Undoes `pause`. */
   resume(): void {
-    this.#pipeline.intake.release('paused');
+    const { intake, health } = this.#pipeline;
+    if (intake.isHeld('paused')) health.resumed();
+    intake.release('paused');
   }
 
   /** Moves the subscription, for all its consumers. Once it resolves, nothing fetched earlier is handed out. */
   async seek(target: SeekTarget): Promise<void> {
-    const checked = checkSeekTarget(target);
+    const checked = seekTarget(target, 'seek()');
     this.#requireOpen();
     await this.#pipeline.seek(checked);
   }
@@ -143,7 +151,7 @@ export class Consumer<T = Uint8Array> extends EventEmitter<ConsumerEvents<T>> {
   /** Closes, and deletes the subscription. If the broker refuses, it rejects, and the consumer is closed. */
   async unsubscribe(): Promise<void> {
     this.#requireOpen();
-    if (this.#state === 'reconnecting') await this.#pipeline.whenConnected();
+    if (this.#state === 'reconnecting') await this.#pipeline.sources.whenConnected();
     this.#requireOpen();
     const outcome = deferred();
     this.#beginClosing({ ...DEFAULT_CLOSING, unsubscribeFailed: outcome.reject });
@@ -152,11 +160,13 @@ export class Consumer<T = Uint8Array> extends EventEmitter<ConsumerEvents<T>> {
   }
 
   /**
-   * Waits for running calls, sends every ack, hands back the rest and closes the socket. Every caller gets the
-   * same completion, which never rejects. A listener may call this, but must not await it.
+   * Waits for running calls, sends every ack, hands back the rest and disconnects. Every caller gets the
+   * same completion, which never rejects; a later `timeoutMs` can only shorten the wait. A listener may call this, but must not await it.
    */
   close(options?: CloseOptions): Promise<CloseResult> {
-    this.#beginClosing(callOptions.close(options, 'close()'));
+    const checked = callOptions.close(options, 'close()');
+    if (options?.timeoutMs !== undefined) this.#closingTime.shorten(checked.timeoutMs);
+    this.#beginClosing(checked);
     return this.closed;
   }
 
@@ -167,21 +177,36 @@ export class Consumer<T = Uint8Array> extends EventEmitter<ConsumerEvents<T>> {
 
   /** The counters as they are now. */
   stats(): ConsumerStats {
-    const { arrivals, counters, queue, inHand } = this.#pipeline.parts;
-    const held = { queued: queue.queued, queuedBytes: queue.queuedBytes, inHand: inHand.size };
-    return Object.assign({ received: arrivals.count }, counters, held);
+    const { counters, queue, inFlight } = this.#pipeline;
+    const { queued, overflowing: waitingForKey, queuedBytes } = queue;
+    return Object.assign({ queued, waitingForKey, queuedBytes, inHand: inFlight.size }, counters);
+  }
+
+  /** The broker's count of what the subscription has not acked, over all partitions. On Pulsar it counts entries. */
+  async backlog(): Promise<number> {
+    const { sources, acks } = this.#pipeline;
+    this.#requireOpen();
+    await sources.whenConnected();
+    await acks.settled();
+    const counts = await sources.request(async (session) => (await session.backlog?.()) ?? 0);
+    return counts.reduce((sum, count) => sum + count, 0);
   }
 
   /** Tells an idle consumer from a stuck one, for a liveness probe. */
   health(options?: { stuckAfterMs?: number }): ConsumerHealth {
     const { stuckAfterMs } = callOptions.health(options, 'health()');
-    const { intake, parts } = this.#pipeline;
-    const busySince = Math.min(parts.inHand.oldest?.since ?? Infinity, intake.blockedSince ?? Infinity);
     if (!this.#isOpen) return { ok: false, status: 'closed' };
     if (this.#state === 'reconnecting') return { ok: false, status: 'disconnected' };
-    if (platform.workClock() - busySince >= stuckAfterMs) return { ok: false, status: 'stuck' };
-    if (intake.isHeld('paused')) return { ok: true, status: 'paused' };
-    return { ok: true, status: parts.inHand.size + parts.queue.queued > 0 ? 'working' : 'idle' };
+    return this.#pipeline.health.check(stuckAfterMs);
+  }
+
+  /**
+   * With `stopAtEnd`: whether the message was published after the subscribing.
+   * @internal
+   */
+  isPastEnd(message: Message<T>): boolean {
+    const { source, delivery } = ReceivedMessage.envelopeOf(message, this.#pipeline.settler, 'isPastEnd()');
+    return source.isPastEnd(delivery);
   }
 
   get #isOpen(): boolean {
@@ -209,15 +234,17 @@ export class Consumer<T = Uint8Array> extends EventEmitter<ConsumerEvents<T>> {
     this.#reporter.emit('state', [state]);
   }
 
-  #beginClosing(closing: Closing): void {
+  #beginClosing({ timeoutMs, ...closing }: Omit<Closing, 'countdown'> & { timeoutMs: number }): void {
     if (!this.#isOpen) return;
     // Set before the first step and announced after it, because both can run user code that calls `close`.
     this.#state = 'closing';
-    void closeInOrder(this.#pipeline, closing).then((result) => {
+    this.#closingTime.shorten(timeoutMs);
+    void closeInOrder(this.#pipeline, { ...closing, countdown: this.#closingTime }).then((result) => {
       this.#enter('closed');
       if (result.error) this.#reporter.failed(result.error);
       this.#closed.resolve(result);
     });
+    this.#closing.abort(new MillraceError('CLOSED', 'The consumer is closing', { cause: closing.error }));
     this.#reporter.emit('state', ['closing']);
     if (!closing.error) this.#reporter.start();
   }

@@ -10,10 +10,17 @@ export interface ConsumerEvents<T = Uint8Array> {
   error: [error: MillraceError];
   /** A fault that the consumer survives. */
   warning: [error: MillraceError, message?: Message<unknown>];
-  /** A listener call threw. */
+  /** A listener call threw. For a batch, this gives the first message that the call left unsettled. */
   listenerError: [error: unknown, message: Message<T>];
   /** The broker has stored a copy in the dead-letter topic. If the schema refused it, `value` is its bytes. */
   deadLetter: [message: Message<unknown>, reason: string];
   /** This consumer became, or stopped being, the active one of a Failover subscription. */
   active: [isActive: boolean];
+  /** The circuit breaker opened, so that no call starts but its probes, or it closed again. */
+  circuit: [state: 'open' | 'closed'];
+  /**
+   * A message was disposed of without being handed out.
+   * @internal
+   */
+  rejected: [error: MillraceError, message: Message<unknown>];
 }

@@ -13,8 +13,16 @@ export interface Message<T = Uint8Array> {
   readonly id: string;
   /** The topic that it was published to. */
   readonly topic: string;
-  /** The producer's key, which is also the default order key. */
+  /** The producer's key. It is the default order key, unless there is an `orderingKey`. */
   readonly key: string | undefined;
+  /** The key that the producer gave for ordering alone, where the broker has such keys. */
+  readonly orderingKey: string | undefined;
+  /** Whether the value is null, which marks its key as deleted. `data` is then empty. */
+  readonly isTombstone: boolean;
+  /** The producer's name, where the broker keeps it. */
+  readonly producerName: string | undefined;
+  /** The version of the topic's schema that it was written with, where the broker keeps it. */
+  readonly schemaVersion: number | undefined;
   /** The payload. In Node it is always a Buffer. */
   readonly data: Uint8Array;
   /** The payload as the consumer's `schema` decoded it. */

@@ -1,155 +1,157 @@
-// Builds one consumer's stages, and passes on to them what happens to the connection.
+// Builds one consumer's stages, and passes on to them what happens to its sources.
 //
-//   socket -> protocol -> ReceiverQueue -> DrainScheduler -> Intake -> Dispatcher -> listener, or receive()
-//   socket <- protocol <- AckQueue <----------------------------------- Settler <--- ack, nack
-import { DEFAULT_LIMITS, Publisher } from '../producer/publisher.js';
-import type { ConsumerSession, DeliverySink, SeekTarget, Source } from '../seam/consuming.js';
-import type { Protocol } from '../seam/protocol.js';
+//   Sources -> ReceiverQueue -> DrainScheduler -> Intake -> Dispatcher -> listener, or receive()
+//   Sources <- AckQueue <----------------------------------- Settler <--- ack, nack
 import { DrainScheduler } from '../scheduling/drain-scheduler.js';
 import { SerialExecutor } from '../scheduling/serial-executor.js';
-import { WorkerPool } from '../scheduling/worker-pool.js';
-import { MillraceError, wrapError } from '../support/errors.js';
-import { within } from '../support/promises.js';
-import { Reconnector } from '../transport/reconnector.js';
+import type { WorkerPool } from '../scheduling/worker-pool.js';
+import type { SeekTarget } from '../seam/consuming.js';
+import type { Protocol } from '../seam/protocol.js';
+import type { MillraceError } from '../support/errors.js';
+import { Pauses } from '../support/pauses.js';
+import type { Poller } from '../support/poller.js';
 import type { ConnectionPool } from '../transport/pool.js';
-import { AckQueue } from './settle/ack-queue.js';
-import { Arrivals } from './state/arrivals.js';
-import { CrashTrials } from './settle/crash-trials.js';
-import { DeadLetters } from './settle/dead-letters.js';
+import { Decoder } from './dispatch/decoder.js';
 import type { Dispatcher } from './dispatch/dispatcher.js';
-import type { Envelope } from './state/envelope.js';
-import { InFlight } from './state/in-flight.js';
 import { Intake } from './dispatch/intake.js';
 import { KeyOrder } from './dispatch/key-order.js';
-import { type Call, intercepted } from './dispatch/interceptors.js';
-import { ListenerDispatcher } from './dispatch/listener-dispatcher.js';
-import { LocalNacks } from './settle/local-nacks.js';
-import { Counters, type Parts } from './parts.js';
+import { type Listening, startListening } from './dispatch/listening.js';
 import { PullDispatcher } from './dispatch/pull-dispatcher.js';
-import { dataFields } from './state/received-message.js';
+import { Health } from './health.js';
+import { watchForEnd } from './receive/end-watch.js';
 import { ReceiverQueue } from './receive/receiver-queue.js';
+import { Sources } from './receive/sources.js';
 import type { Reporter } from './reporter.js';
 import type { ConsumerSettings } from './settings.js';
+import { AckQueue } from './settle/ack-queue.js';
+import { CrashTrials } from './settle/crash-trials.js';
+import { DeadLetters } from './settle/dead-letters.js';
+import { LocalNacks } from './settle/local-nacks.js';
 import { Settler } from './settle/settler.js';
+import { Counters } from './state/counters.js';
+import type { Envelope } from './state/envelope.js';
+import { InFlight } from './state/in-flight.js';
 
 export interface PipelineOwner {
   /** The listener's second argument. */
   readonly consumer: object;
   readonly reporter: Reporter;
   connected(isUp: boolean): void;
+  reachedEnd(): void;
   failed(error: MillraceError): void;
 }
 
 export class Pipeline {
-  readonly parts: Parts;
+  readonly counters = new Counters();
+  readonly inFlight = new InFlight();
+  readonly reporter: Reporter;
+  readonly queue: ReceiverQueue;
+  readonly sources: Sources;
   readonly acks: AckQueue;
   readonly settler: Settler;
   readonly intake: Intake;
   readonly dispatcher: Dispatcher;
+  readonly health: Health;
   readonly deadLetters: DeadLetters | undefined;
   readonly trials: CrashTrials | undefined;
-  readonly workers: WorkerPool | undefined;
+  readonly #keys = new KeyOrder();
+  readonly #pauses = new Pauses();
   readonly #localNacks: LocalNacks;
-  readonly #deadLetterPublisher: Publisher | undefined;
-  readonly #connectTimeoutMs: number;
-  readonly #owner: PipelineOwner;
+  readonly #listening: Listening | undefined;
+  readonly #endWatch: Poller | undefined;
+  readonly #wake: () => void;
   #lastSeek: Promise<unknown> = Promise.resolve();
   #seeks = 0;
-  #lostAcksAtDisconnect = 0;
-  #isActive: boolean | undefined;
-  #everConnected = false;
-  #stopped = false;
 
-  constructor(
-    settings: ConsumerSettings,
-    protocol: Protocol,
-    transport: ConnectionPool,
-    owner: PipelineOwner,
-  ) {
-    const { spec, listener, deadLetter, logger } = settings;
-    const { reporter } = owner;
+  constructor(settings: ConsumerSettings, protocol: Protocol, pool: ConnectionPool, owner: PipelineOwner) {
+    const { spec, deadLetter, codec, discoveryIntervalMs } = settings;
+    const { counters, inFlight } = this;
+    const keys = this.#keys;
+    const pauses = this.#pauses;
+    const reporter = (this.reporter = owner.reporter);
     const subscription = protocol.subscription(spec);
-    this.#owner = owner;
-    this.#connectTimeoutMs = transport.settings.connectTimeoutMs;
+    const { resends, takesNacks } = subscription;
+
     const executor = new SerialExecutor((error) => reporter.logError('a drain failed', error));
     const scheduler = new DrainScheduler(executor, () => {
-      parts.counters.drains++;
+      counters.drains++;
       this.dispatcher.drain();
     });
-    const parts: Parts = (this.parts = {
-      settings,
-      subscription,
-      reporter,
-      connection: new Reconnector(
-        transport,
-        async (link) => ((await subscription.sources(link))[0] as Source).open(link, this.#sink),
-        {
-          up: (session) => this.#up(session),
-          down: () => this.#down(),
-          warning: (error) => reporter.warn(error),
-          failed: (error) => {
-            this.#forgetLink();
-            owner.failed(error);
-          },
-        },
-      ),
-      arrivals: new Arrivals(subscription.resends),
-      queue: new ReceiverQueue(spec.window, protocol.name === 'native' ? 1 : spec.topics.length),
-      keys: new KeyOrder(),
-      inHand: new InFlight(),
-      counters: new Counters(),
-      slice: executor.slice,
-      wake: () => scheduler.trigger(),
-    });
-    this.acks = new AckQueue(parts);
-    this.#localNacks = new LocalNacks(parts);
-    if (deadLetter) {
-      const warn = (error: MillraceError): void =>
-        reporter.warn(wrapError(error.code, 'Dead-letter topic', error));
-      const publication = protocol.publication({ topic: deadLetter.topic, retained: true });
-      this.#deadLetterPublisher = new Publisher(publication, transport, DEFAULT_LIMITS, {
-        warning: warn,
-        failed: warn,
+    const { slice } = executor;
+    const wake = (this.#wake = (): void => scheduler.trigger());
+    const arriving = (): void => {
+      this.health.workArriving();
+      wake();
+    };
+
+    const queue = (this.queue = new ReceiverQueue(spec.window));
+    const sources = (this.sources = new Sources({
+      ...{ subscription, spec, discoveryIntervalMs, pool, queue, counters, reporter },
+      events: {
+        arriving,
+        wentStale: () => this.#dropStale(),
+        connected: (isUp) => owner.connected(isUp),
+        failed: (error) => owner.failed(error),
+      },
+    }));
+
+    const sending = (): void => this.health.settling();
+    const acks = (this.acks = new AckQueue({ settings, resends, counters, reporter, sending }));
+    const localNacks = (this.#localNacks = new LocalNacks(queue, arriving));
+    const deadLetters = (this.deadLetters =
+      deadLetter && new DeadLetters({ topic: deadLetter.topic, spec, protocol, pool, reporter, pauses }));
+    const trials = (this.trials =
+      deadLetter && takesNacks
+        ? new CrashTrials({ ...deadLetter, queue, inFlight, acks, reporter, wake })
+        : undefined);
+    const stages = { settings, queue, keys, inFlight, counters, reporter, slice, wake };
+    const settler = (this.settler = new Settler({ ...stages, takesNacks, acks, localNacks, deadLetters }));
+
+    const decoder = codec.decode && new Decoder(codec, codec.decode, reporter, pauses);
+    const intake = (this.intake = new Intake({ queue, settler, trials, decoder, wake }));
+    if (settings.listener ?? settings.batchListener) {
+      const circuitClosed = (): void => this.health.resumed();
+      this.#listening = startListening({
+        ...stages,
+        consumer: owner.consumer,
+        intake,
+        settler,
+        circuitClosed,
       });
-      this.deadLetters = new DeadLetters(parts, this.#deadLetterPublisher);
-      this.trials = new CrashTrials(parts, this.acks, deadLetter.maxRedeliverCount);
+      intake.hold('starting');
     }
-    this.settler = new Settler(parts, {
-      acks: this.acks,
-      localNacks: this.#localNacks,
-      deadLetters: this.deadLetters,
-    });
-    this.intake = new Intake(parts, this.settler, this.trials);
-    let call: Call | undefined;
-    if (listener instanceof URL) {
-      const workers = new WorkerPool({
-        module: listener,
-        size: settings.concurrency.count,
-        input: 'message',
-        logger,
+    this.dispatcher =
+      this.#listening?.dispatcher ?? new PullDispatcher({ queue, intake, settler, slice, wake });
+
+    const waiting = (): number => queue.queued + queue.overflowing + this.dispatcher.gathered;
+    const circuit = this.#listening?.circuit;
+    this.health = new Health({ settings, counters, inFlight, intake, sources, circuit, waiting });
+    if (spec.stopAtEnd) {
+      this.#endWatch = watchForEnd({
+        ...{ sources, isDurable: spec.durable, counters, reporter },
+        isIdle: () => inFlight.size + waiting() + localNacks.size === 0,
+        flushAcks: () => acks.settled(),
+        reached: () => owner.reachedEnd(),
       });
-      this.workers = workers;
-      call = (message) => workers.run(dataFields(message));
-    } else if (listener) {
-      const { consumer } = owner;
-      call = (message) => listener(message, consumer);
     }
-    this.dispatcher = call
-      ? new ListenerDispatcher(parts, this.intake, this.settler, intercepted(call, settings.interceptors))
-      : new PullDispatcher(parts, this.intake, this.settler);
-    if (call) this.intake.hold('starting');
   }
 
-  /** The count of lost acks, leaving out those lost in an outage that still lasts. */
-  get lostAcksBeforeOutage(): number {
-    return this.parts.connection.session ? this.parts.counters.lostAcks : this.#lostAcksAtDisconnect;
+  get workers(): WorkerPool | undefined {
+    return this.#listening?.workers;
   }
 
   /** Subscribes last, so that a consumer that could not work takes no message. */
   async open(): Promise<void> {
     await this.workers?.start();
-    await this.#deadLetterPublisher?.open();
-    await this.parts.connection.open();
+    await this.deadLetters?.open();
+    await this.sources.open();
+  }
+
+  /** Call once the code that awaits `subscribe` has had its turn. */
+  start(): void {
+    this.reporter.start();
+    this.intake.release('starting');
+    this.#endWatch?.start(0);
   }
 
   /** Seeks take turns, and nothing is handed out until the last has ended. */
@@ -157,9 +159,10 @@ export class Pipeline {
     this.#seeks++;
     this.intake.hold('seeking');
     const seek = this.#lastSeek.then(async () => {
-      await this.whenConnected();
+      await this.sources.whenConnected();
+      await this.sources.request(async (session) => session.checkSeek?.(target));
       await this.acks.settled();
-      await this.acks.holdDuring(this.parts.connection.request((session) => session.seek(target)));
+      await this.acks.holdDuring(this.sources.request((session) => session.seek(target)));
     });
     this.#lastSeek = Promise.allSettled([seek]);
     try {
@@ -169,94 +172,49 @@ export class Pipeline {
     }
   }
 
-  whenConnected(): Promise<void> {
-    return within(this.#connectTimeoutMs, this.parts.connection.whenUp(), () => {
-      throw new MillraceError('TIMEOUT', 'The consumer did not reconnect within connectTimeoutMs');
-    });
-  }
-
-  /** Grants no more credit and hands out nothing more. */
+  /** Grants no more credit and hands out nothing more. Each dead letter gets a single try from now on. */
   stop(cause: unknown): void {
-    const { queue, connection } = this.parts;
-    this.#stopped = true;
     this.intake.hold('closing');
-    queue.stopGranting();
+    this.#pauses.end();
+    this.#endWatch?.stop();
+    this.#listening?.stop();
     this.dispatcher.stop(cause);
-    this.deadLetters?.stopRetrying();
-    if (connection.session) connection.session.stop();
-    else this.#stopReconnectingIfUseless();
+    this.sources.stop();
   }
 
-  /** Removes and returns every message that has not been handed out. */
-  takeWaiting(): Envelope[] {
-    const { queue, keys } = this.parts;
-    this.dispatcher.putBack?.();
-    const waiting = keys.clear().concat(queue.setAllAside(), this.#localNacks.clear());
-    for (const envelope of waiting) queue.vacate(envelope);
-    return waiting;
+  /** Removes and returns the matching messages that have not been handed out. */
+  takeWaiting(matches: (envelope: Envelope) => boolean): Envelope[] {
+    const gathered = this.dispatcher.takeGathered(matches);
+    const taken = [
+      gathered,
+      this.#keys.take(matches),
+      this.queue.setAsideAll(matches),
+      this.#localNacks.take(matches),
+      ...this.sources.all.map((source) => source.takePastEnd(matches)),
+    ].flat();
+    for (const envelope of gathered) this.#keys.release(envelope);
+    for (const envelope of taken) this.queue.vacate(envelope);
+    return taken;
   }
 
-  /** Ends every socket and thread. Never rejects. */
+  /** Ends every link and thread. Never rejects. */
   async dispose(socketGraceMs: number): Promise<void> {
     await Promise.all([
-      this.parts.connection.close(socketGraceMs),
-      this.#deadLetterPublisher?.close(),
+      this.sources.close(socketGraceMs),
+      this.deadLetters?.close(),
       this.workers?.terminate(),
     ]);
   }
 
-  readonly #sink: DeliverySink = {
-    deliver: (deliveries) => {
-      const { queue, arrivals, wake } = this.parts;
-      for (const delivery of deliveries) queue.accept(arrivals.enclose(delivery));
-      wake();
-    },
-    refund: () => undefined,
-    withheld: () => undefined,
-    reset: () => {
-      this.parts.arrivals.subscriptionMoved();
-      this.#dropStale();
-    },
-    active: (isActive) => {
-      if (isActive !== this.#isActive) this.parts.reporter.emit('active', [(this.#isActive = isActive)]);
-    },
-  };
-
-  #up(session: ConsumerSession): void {
-    if (this.#everConnected) this.parts.counters.reconnects++;
-    this.#everConnected = true;
-    if (this.#stopped) session.stop();
-    else this.parts.queue.startGranting(session);
-    this.#owner.connected(true);
-  }
-
-  #down(): void {
-    this.#forgetLink();
-    if (this.#stopped) this.#stopReconnectingIfUseless();
-    this.#owner.connected(false);
-  }
-
-  #forgetLink(): void {
-    const { queue, arrivals, counters } = this.parts;
-    this.#lostAcksAtDisconnect = counters.lostAcks;
-    queue.stopGranting();
-    if (arrivals.linkEnded()) this.#dropStale();
-    // Another consumer may be taking over.
-    if (this.#isActive) this.#sink.active(false);
-  }
-
-  /** A closing consumer has use for a new link only where that can settle the old one's deliveries. */
-  #stopReconnectingIfUseless(): void {
-    if (this.parts.subscription.resends !== 'after-lease') void this.parts.connection.close();
-  }
-
   /** A call still running, or a dead letter being written, keeps its key, so that the redelivered copy waits. */
   #dropStale(): void {
-    const { inHand } = this.parts;
-    this.takeWaiting();
-    for (const envelope of inHand.list()) {
-      if (!envelope.running && envelope.stage !== 'dead-lettering') this.settler.drop(envelope);
+    this.takeWaiting(({ isStale }) => isStale);
+    for (const envelope of this.inFlight.list()) {
+      const { isStale, isRunning, stage } = envelope;
+      if (isStale && !isRunning && stage !== 'dead-lettering') this.settler.drop(envelope);
     }
-    inHand.changed();
+    this.inFlight.changed();
+    // A key that was given up may have passed to a message of another source.
+    if (this.#keys.ready.length > 0) this.#wake();
   }
 }

@@ -69,6 +69,11 @@ export class Reporter {
     );
   }
 
+  circuitChanged(state: 'open' | 'closed'): void {
+    const text = state === 'open' ? 'too many calls in a row failed, so only probes run' : 'a call succeeded';
+    this.emit('circuit', [state], () => this.#logWarning(`the circuit is ${state}: ${text}`));
+  }
+
   failed(error: MillraceError): void {
     this.emit('error', [error], () => this.logError('the consumer has closed', error));
   }

@@ -1,14 +1,17 @@
+import { checkRunnable, ThreadPolicy, threadPolicy } from '../scheduling/thread-policy.js';
+import { type Codec, schemaCodec } from '../schema/schema.js';
+import type { BrokerSubscribeOptions } from '../seam/broker-options.js';
 import type { SubscriptionSpec } from '../seam/consuming.js';
 import type { Protocol } from '../seam/protocol.js';
-import { checkRunnable, ThreadPolicy, threadPolicy } from '../scheduling/thread-policy.js';
-import { schemaCodec } from '../schema/schema.js';
-import { type Backoff, backoffFields, resolveBackoff } from '../support/backoff.js';
-import { brokerName, limitExceeded, MAX_TOPICS } from '../support/limits.js';
+import { backoffFields, resolveBackoff } from '../support/backoff.js';
+import { discoveryInterval, isPem, stringRecord } from '../support/broker-checks.js';
+import { brokerName } from '../support/limits.js';
 import type { Logger } from '../support/logger.js';
 import {
   abortSignal,
   boolean,
   callback,
+  type Check,
   fields,
   integer,
   invalidOption,
@@ -17,28 +20,45 @@ import {
   oneOf,
   optional,
   orInfinity,
+  secret,
 } from '../support/options.js';
+import { requireFeatures } from '../transport/features.js';
+import { seekTarget } from './call-options.js';
+import type { BatchLimits } from './dispatch/batch.js';
 import type { Interceptor } from './dispatch/interceptors.js';
+import type { RetryPolicy } from './dispatch/retry-policy.js';
 import type { Message } from './message.js';
+import { pattern, resolveTopics } from './topics.js';
 
 /** The options of `subscribe`, checked and with defaults filled in. */
 export interface ConsumerSettings {
   readonly spec: SubscriptionSpec;
   readonly listener: ((message: Message<unknown>, consumer: object) => unknown) | URL | undefined;
+  readonly batchListener: ((messages: Message<unknown>[], consumer: object) => unknown) | undefined;
+  readonly batch: BatchLimits;
   readonly concurrency: ThreadPolicy;
-  /** Missing if it is the message's key. */
+  /** Missing if it is the message's own. */
   readonly orderBy: ((message: Message<unknown>) => unknown) | undefined;
+  readonly maxWaitingForKey: number;
   readonly autoAck: boolean;
-  readonly retry: Backoff & { readonly maxAttempts: number };
+  readonly retry: RetryPolicy;
+  readonly rateLimit: { readonly max: number; readonly perMs: number } | undefined;
+  readonly circuitBreaker: { readonly failures: number; readonly openMs: number } | undefined;
   readonly interceptors: readonly Interceptor<unknown>[];
-  readonly nackDelayMs: number;
+  readonly nackDelayMs: number | ((message: Message<unknown>) => unknown);
   readonly ackTimeoutMs: number;
   readonly deadLetter: { readonly topic: string; readonly maxRedeliverCount: number } | undefined;
   readonly ackGroup: { readonly maxMessages: number; readonly maxDelayMs: number };
-  readonly decode: ((data: Uint8Array) => unknown) | undefined;
+  readonly codec: Codec;
+  readonly discoveryIntervalMs: number;
   readonly signal: AbortSignal | undefined;
   readonly logger: Logger;
 }
+
+export const DEFAULT_NACK_DELAY_MS = 10_000;
+const DEFAULT_RETRY = { minDelayMs: 100, maxDelayMs: 30_000 };
+const DEFAULT_QUEUE_SIZE = 1000;
+const DEFAULT_MAX_WAITING_FOR_KEY = 10_000;
 
 /** Only those that the search for the nearest name would get wrong. */
 const OTHER_CLIENTS_SPELLINGS = {
@@ -47,8 +67,30 @@ const OTHER_CLIENTS_SPELLINGS = {
   nAckRedeliverTimeoutMs: 'nackDelayMs',
   batchReceivePolicy: 'the options of batchReceive()',
 };
-const LISTENER_OPTIONS = ['concurrency', 'orderBy', 'retry', 'interceptors'] as const;
-const DEFAULT_RETRY = { minDelayMs: 100, maxDelayMs: 30_000 };
+
+const hashSlot = integer(0, 65_535);
+const nackDelay: Check<ConsumerSettings['nackDelayMs']> = (value, name) =>
+  typeof value === 'function' ? (value as () => unknown) : milliseconds()(value, name);
+type PrivateKey = NonNullable<BrokerSubscribeOptions['decryption']>['privateKey'];
+
+const brokerFields = {
+  readCompacted: optional(boolean),
+  stickyRanges: optional(listOf(fields({ start: hashSlot, end: hashSlot }))),
+  priority: optional(integer(0, 2 ** 31 - 1)),
+  metadata: optional(stringRecord),
+  decryption: optional(
+    fields({
+      privateKey: optional(
+        secret<PrivateKey>(
+          'PEM, or a function that gives it',
+          (key) => isPem(key) || typeof key === 'function',
+        ),
+      ),
+      onFailure: optional(oneOf('Fail', 'Discard', 'Consume')),
+    }),
+  ),
+};
+const BROKER_OPTIONS = Object.keys(brokerFields) as (keyof typeof brokerFields)[];
 
 const subscribeFields = fields(
   {
@@ -56,16 +98,35 @@ const subscribeFields = fields(
     subscription: optional(brokerName),
     listener: (value) => value,
     topics: optional(listOf(brokerName)),
+    topicsPattern: optional(pattern),
+    discoveryIntervalMs: discoveryInterval,
     subscriptionType: optional(oneOf('Shared', 'Exclusive', 'Failover', 'KeyShared'), 'Shared'),
     subscriptionMode: optional(oneOf('Durable', 'NonDurable'), 'Durable'),
-    initialPosition: optional(oneOf('Earliest', 'Latest')),
-    receiverQueueSize: optional(integer(1, 2 ** 31 - 1), 1000),
+    initialPosition: optional(seekTarget),
+    stopAtEnd: optional(boolean, false),
+    receiverQueueSize: optional(integer(1, 2 ** 31 - 1)),
     receiverQueueBytes: optional(integer(1), 64 * 1024 * 1024),
+    maxWaitingForKey: optional(orInfinity(integer(0))),
+    batchListener: optional(callback<ConsumerSettings['batchListener']>()),
+    batch: fields({
+      maxMessages: optional(orInfinity(integer(1)), 100),
+      maxBytes: optional(orInfinity(integer(1)), 10 * 1024 * 1024),
+      maxDelayMs: optional(milliseconds(), 100),
+    }),
     concurrency: optional(threadPolicy, ThreadPolicy.ioBound(1)),
     orderBy: optional(callback<ConsumerSettings['orderBy']>()),
     autoAck: optional(boolean, true),
-    retry: fields({ maxAttempts: optional(orInfinity(integer(1)), 10), ...backoffFields }),
-    nackDelayMs: optional(milliseconds(), 10_000),
+    retry: fields({
+      maxAttempts: optional(orInfinity(integer(1)), 10),
+      ...backoffFields,
+      if: optional(callback<RetryPolicy['if']>()),
+      delayMs: optional(callback<RetryPolicy['delayMs']>()),
+    }),
+    rateLimit: optional(fields({ max: integer(1), perMs: milliseconds(1) })),
+    circuitBreaker: optional(
+      fields({ failures: optional(integer(1), 20), openMs: optional(milliseconds(1), 5000) }),
+    ),
+    nackDelayMs: optional(nackDelay, DEFAULT_NACK_DELAY_MS),
     ackTimeoutMs: optional(milliseconds(), 0),
     deadLetter: optional(
       fields({ topic: optional(brokerName), maxRedeliverCount: optional(integer(0), 16) }),
@@ -75,6 +136,7 @@ const subscribeFields = fields(
     interceptors: optional(listOf(callback<Interceptor<unknown>>()), []),
     consumerName: optional(brokerName),
     signal: optional(abortSignal),
+    ...brokerFields,
   },
   OTHER_CLIENTS_SPELLINGS,
 );
@@ -82,85 +144,83 @@ type Checked = ReturnType<typeof subscribeFields>;
 
 export function consumerSettings(options: unknown, protocol: Protocol, logger: Logger): ConsumerSettings {
   const checked = subscribeFields(options, 'subscribe()');
-  const topics = topicsOf(checked);
+  const { receiverQueueSize, schema: codec, retry, deadLetter } = checked;
+  requireFeatures(protocol, ['topicsPattern', ...BROKER_OPTIONS], checked);
+  const topics = resolveTopics(checked, protocol);
   const durable = checked.subscriptionMode === 'Durable';
   if (durable && checked.subscription === undefined) {
     throw invalidOption("subscription is required, unless subscriptionMode is 'NonDurable'");
   }
-  checkListener(checked, options as Record<string, unknown>, logger);
-  const deadLetter = checked.deadLetter && {
-    topic: deadLetterTopic(checked, topics, protocol),
-    maxRedeliverCount: checked.deadLetter.maxRedeliverCount,
-  };
+  checkListeners(checked, options as Record<string, unknown>, logger);
+  checkSubscriptionType(checked);
   return {
     ...checked,
     spec: {
-      topics,
+      ...Object.fromEntries(BROKER_OPTIONS.map((name) => [name, checked[name]])),
+      ...topics,
       name: checked.subscription,
       type: checked.subscriptionType,
       durable,
       initialPosition: checked.initialPosition ?? (durable ? 'Earliest' : 'Latest'),
+      stopAtEnd: checked.stopAtEnd,
+      schema: codec.registersOnSendOnly ? undefined : codec.definition,
       consumerName: checked.consumerName,
-      window: { messages: checked.receiverQueueSize, bytes: checked.receiverQueueBytes },
-      deadLetterTopic: deadLetter?.topic,
+      window: { messages: receiverQueueSize ?? DEFAULT_QUEUE_SIZE, bytes: checked.receiverQueueBytes },
     },
     listener: checked.listener as ConsumerSettings['listener'],
-    retry: {
-      maxAttempts: checked.retry.maxAttempts,
-      ...resolveBackoff(checked.retry, DEFAULT_RETRY, 'retry'),
-    },
-    deadLetter,
-    decode: checked.schema.decode,
+    // Whoever sets the queue's size relies on it as the bound.
+    maxWaitingForKey: checked.maxWaitingForKey ?? (receiverQueueSize ? 0 : DEFAULT_MAX_WAITING_FOR_KEY),
+    retry: { ...retry, ...resolveBackoff(retry, DEFAULT_RETRY, 'retry') },
+    deadLetter: deadLetter && { ...deadLetter, topic: topics.deadLetterTopic as string },
+    codec,
     logger,
   };
 }
 
-function topicsOf({ topic, topics }: Checked): string[] {
-  if ((topic === undefined) === (topics === undefined))
-    throw invalidOption('Give exactly one of topic and topics');
-  const distinct = [...new Set(topics ?? [topic as string])];
-  if (distinct.length === 0) throw invalidOption('topics must name at least one topic');
-  if (distinct.length > MAX_TOPICS) throw limitExceeded('The number of topics', distinct.length, MAX_TOPICS);
-  return distinct;
-}
-
-function checkListener(
-  { listener, concurrency, autoAck }: Checked,
-  given: Record<string, unknown>,
-  logger: Logger,
-): void {
-  if (listener === undefined) {
-    const idle = LISTENER_OPTIONS.filter((name) => given[name] !== undefined);
-    if (idle.length > 0) logger.warn(`Without a listener, these options do nothing: ${idle.join(', ')}`);
-    return;
-  }
-  checkRunnable(listener, concurrency, 'listener', 'concurrency');
-  if (concurrency.usesWorkers && !autoAck) {
-    throw invalidOption(
-      'autoAck cannot be false on worker threads, where a listener settles by returning or throwing',
-    );
-  }
-}
-
-function deadLetterTopic(
-  { deadLetter, subscription }: Checked,
-  topics: string[],
-  protocol: Protocol,
-): string {
-  let topic = deadLetter?.topic;
-  if (topic === undefined) {
-    const [only = '', second] = topics;
-    if (second !== undefined || subscription === undefined || protocol.isWildcard?.(only)) {
+function checkListeners(checked: Checked, given: Record<string, unknown>, logger: Logger): void {
+  const { listener, batchListener, concurrency, autoAck, interceptors } = checked;
+  const inUse = (...names: string[]): string => names.filter((name) => given[name] !== undefined).join(', ');
+  if (!batchListener && inUse('batch')) throw invalidOption('batch needs batchListener');
+  if (batchListener) {
+    if (listener !== undefined) throw invalidOption('Give listener or batchListener, not both');
+    if (interceptors.length > 0)
+      throw invalidOption('interceptors wrap calls on one message, so they cannot go with batchListener');
+    if (concurrency.usesWorkers)
       throw invalidOption(
-        'deadLetter.topic is required with several topics, a wildcard or no subscription name',
+        'batchListener runs on the event loop, so concurrency must be a number or ioBound()',
+      );
+  } else if (listener === undefined) {
+    const unheeded = inUse('rateLimit', 'circuitBreaker', 'maxWaitingForKey');
+    if (unheeded) throw invalidOption(`These options need listener or batchListener: ${unheeded}`);
+    const idle = inUse('concurrency', 'orderBy', 'retry', 'interceptors');
+    if (idle) logger.warn(`Without a listener, these options do nothing: ${idle}`);
+  } else {
+    checkRunnable(listener, concurrency, 'listener', 'concurrency');
+    if (concurrency.usesWorkers && !autoAck) {
+      throw invalidOption(
+        'autoAck cannot be false on worker threads, where a listener settles by returning or throwing',
       );
     }
-    topic = brokerName(`${only}-${subscription}-DLQ`, 'deadLetter.topic');
   }
-  if (topics.includes(topic)) {
+}
+
+function checkSubscriptionType({
+  subscriptionType,
+  subscriptionMode,
+  readCompacted,
+  stickyRanges,
+}: Checked): void {
+  if (readCompacted && subscriptionMode === 'Durable' && subscriptionType.endsWith('Shared'))
+    throw invalidOption("readCompacted needs subscriptionType 'Exclusive' or 'Failover'");
+  if (!stickyRanges) return;
+  if (subscriptionType !== 'KeyShared')
+    throw invalidOption("stickyRanges needs subscriptionType 'KeyShared'");
+  const sorted = [...stickyRanges].sort((a, b) => a.start - b.start);
+  if (
+    sorted.length === 0 ||
+    sorted.some(({ start, end }, at) => start > end || start <= (sorted[at - 1]?.end ?? -1))
+  )
     throw invalidOption(
-      'deadLetter.topic is a topic of this consumer, which would receive its own dead letters',
+      'stickyRanges must hold at least one range. None may end before it starts, or overlap another',
     );
-  }
-  return topic;
 }

@@ -17,9 +17,11 @@ export interface ConsumerStats {
   deadLettered: number;
   /** Acks that the broker may never have got. Their messages may come again. */
   lostAcks: number;
-  /** Messages that have arrived and not been handed out. */
+  /** Messages in the receiver queue: they have arrived and not been handed out. */
   queued: number;
-  /** Their payload bytes. */
+  /** Messages that wait outside the receiver queue, behind a slow or failing key. */
+  waitingForKey: number;
+  /** The payload bytes of both kinds. */
   queuedBytes: number;
   /** Listener calls under way. */
   running: number;
@@ -35,10 +37,13 @@ export interface ConsumerStats {
 
 /** What `health()` gives. */
 export interface ConsumerHealth {
-  /** True when idle, working or paused. */
+  /** True when idle, working, paused or backing off. */
   ok: boolean;
-  /** `stuck`: a message has been in hand or retrying for `stuckAfterMs`. */
-  status: 'idle' | 'working' | 'paused' | 'stuck' | 'disconnected' | 'closed';
+  /**
+   * `stuck`: for `stuckAfterMs` a message has been in hand or retrying, or nothing has been acked while work waited.
+   * `blocked`: for that long the broker has withheld messages. `backing-off`: the circuit is open.
+   */
+  status: 'idle' | 'working' | 'paused' | 'backing-off' | 'stuck' | 'blocked' | 'disconnected' | 'closed';
 }
 
 /** How a consumer's life ended. */

@@ -1,4 +1,5 @@
-import type { SubscriptionType } from '../seam/consuming.js';
+import type { BrokerSubscribeOptions } from '../seam/broker-options.js';
+import type { SeekTarget, SubscriptionType } from '../seam/consuming.js';
 import type { ThreadPolicy } from '../scheduling/thread-policy.js';
 import type { Schema } from '../schema/schema.js';
 import type { Consumer } from './consumer.js';
@@ -8,29 +9,54 @@ import type { Message } from './message.js';
 /** Handles one message. A promise that it returns is awaited. Returning acks, and throwing retries. */
 export type Listener<T = Uint8Array> = (message: Message<T>, consumer: Consumer<T>) => unknown;
 
+/** Handles several messages in one call. Returning acks those left unsettled, and throwing tries them again in halves. */
+export type BatchListener<T = Uint8Array> = (messages: Message<T>[], consumer: Consumer<T>) => unknown;
+
 /** What `client.subscribe()` takes. An option that is an object is merged with its default field by field. */
-export interface SubscribeOptions<T = Uint8Array> {
-  /** The topic to consume. Give this or `topics`. JetStream also takes subject wildcards. */
+export interface SubscribeOptions<T = Uint8Array> extends BrokerSubscribeOptions {
+  /** The topic to consume. Give this, `topics` or `topicsPattern`. JetStream also takes subject wildcards. */
   topic?: string;
   /** Several topics under one consumer. */
   topics?: readonly string[];
+  /** Every topic of one namespace whose whole short name matches, now or later. Not on JetStream. */
+  topicsPattern?: RegExp | string;
+  /** How often to look for new partitions and matching topics. Default 60,000. */
+  discoveryIntervalMs?: number;
   /** The name under which the broker remembers what is acked. Required if durable. */
   subscription?: string;
   /** How the subscription spreads messages over its consumers. Default `'Shared'`. */
   subscriptionType?: SubscriptionType;
   /** `'NonDurable'` leaves nothing on the broker. Default `'Durable'`. */
   subscriptionMode?: 'Durable' | 'NonDurable';
-  /** Where a new subscription starts. Default `'Earliest'` if durable, else `'Latest'`. */
-  initialPosition?: 'Earliest' | 'Latest';
+  /** Where a new subscription starts; one that exists stays put. Default `'Earliest'` if durable, else `'Latest'`. */
+  initialPosition?: SeekTarget;
+  /** Closes the consumer once all that the topic held at the start is settled. Default false. */
+  stopAtEnd?: boolean;
   /** The most messages to hold queued, waiting for a retry or on their way. Default 1000. */
   receiverQueueSize?: number;
   /** The same bound in payload bytes, exceeded by one message at most. Default 64 MiB. */
   receiverQueueBytes?: number;
+  /**
+   * How many messages may wait outside the queue behind slow or failing keys, so that other keys go on. They count
+   * in `receiverQueueBytes`. Default 10,000, or 0 if `receiverQueueSize` is given.
+   */
+  maxWaitingForKey?: number;
   /** A function, or for worker threads the URL of a module whose default export is one. Without it you pull. */
   listener?: Listener<T> | URL;
+  /** In place of `listener`. A key is in one running batch at a time, with its messages in order. */
+  batchListener?: BatchListener<T>;
+  /** A batch is handed out when it reaches any of these bounds. */
+  batch?: {
+    /** Default 100. */
+    maxMessages?: number;
+    /** Payload bytes, which only a batch of one message exceeds. Default 10 MiB. */
+    maxBytes?: number;
+    /** How long a batch waits to fill. Default 100. */
+    maxDelayMs?: number;
+  };
   /** How many listener calls run at once, and where. A number `n` means `ThreadPolicy.ioBound(n)`. Default 1. */
   concurrency?: ThreadPolicy | number;
-  /** Messages with the same order key never overlap, and start in arrival order. Default `message.key`. */
+  /** Messages with the same order key never overlap, and start in arrival order. Default `orderingKey ?? key`. */
   orderBy?: (message: Message<T>) => string | undefined;
   /** If false, a listener's returning settles nothing. Default true. */
   autoAck?: boolean;
@@ -42,14 +68,32 @@ export interface SubscribeOptions<T = Uint8Array> {
     minDelayMs?: number;
     /** The longest wait. Default 30,000. */
     maxDelayMs?: number;
+    /** Return false for an error that no retry can cure. The message is then dead-lettered, or nacked. */
+    if?: (error: unknown, message: Message<T>) => boolean;
+    /** The wait before the next attempt, say from `Retry-After`. With `undefined` the usual one applies. */
+    delayMs?: (error: unknown, message: Message<T>) => number | undefined;
   };
-  /** How long before a nacked message returns. Default 10,000. */
-  nackDelayMs?: number;
+  /** At most `max` calls start in any `perMs`, retries included, in this consumer. */
+  rateLimit?: {
+    /** How many calls. */
+    max: number;
+    /** In how many milliseconds. */
+    perMs: number;
+  };
+  /** Stops calling during an outage, whose failures then use up no attempts. `{}` takes the defaults. */
+  circuitBreaker?: {
+    /** The circuit opens after this many calls in a row have thrown, on more than one message. Default 20. */
+    failures?: number;
+    /** While it is open, one call probes this often. A success closes it. Default 5000. */
+    openMs?: number;
+  };
+  /** How long before a nacked message returns, or a function that says so for each. Default 10,000. */
+  nackDelayMs?: number | ((message: Message<T>) => number);
   /** An attempt not settled within this time is aborted and nacked. Default 0, which is off. */
   ackTimeoutMs?: number;
   /** Turns dead letters on; `{}` takes the defaults. */
   deadLetter?: {
-    /** Default `<topic>-<subscription>-DLQ`. Required with several topics or a wildcard. */
+    /** Default `<topic>-<subscription>-DLQ`. Required with several topics, a wildcard or a pattern. */
     topic?: string;
     /** A message nacked at this `redeliveryCount` is dead-lettered instead. Default 16. */
     maxRedeliverCount?: number;

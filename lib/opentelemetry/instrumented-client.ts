@@ -4,7 +4,8 @@ import type { ClientOptions } from '../client-options.js';
 import type { Consumer } from '../consumer/consumer.js';
 import type { Interceptor } from '../consumer/dispatch/interceptors.js';
 import type { SubscribeOptions } from '../consumer/subscribe-options.js';
-import type { Producer, ProducerOptions } from '../producer/producer.js';
+import type { ProducerOptions } from '../producer/options.js';
+import type { Producer } from '../producer/producer.js';
 import type { Protocol } from '../seam/protocol.js';
 import { brokerAttributes, DESTINATION, subscriptionAttributes } from './attributes.js';
 import { traceProcessing } from './processing.js';
@@ -42,7 +43,9 @@ export class InstrumentedClient extends Client {
   }
 
   /** Each `send` gets a span, whose context travels in the message's properties. */
-  override async createProducer<T = Uint8Array | string>(options: ProducerOptions<T>): Promise<Producer<T>> {
+  override async createProducer<T = Uint8Array | string | null>(
+    options: ProducerOptions<T>,
+  ): Promise<Producer<T>> {
     const producer = await super.createProducer(options);
     producer.send = traceSending(producer.send.bind(producer), {
       ...this.#broker,

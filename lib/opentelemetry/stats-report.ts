@@ -22,6 +22,12 @@ const METRICS: Record<keyof ConsumerStats, Metric> = {
   ackBatches: ['total', 'ack_batches', '{batch}', 'Batches of settlements sent.'],
   reconnects: ['total', 'reconnects', '{connection}', 'Connections made after the first.'],
   queued: ['level', 'queued', '{message}', 'Messages that have arrived and not been handed out.'],
+  waitingForKey: [
+    'level',
+    'waiting_for_key',
+    '{message}',
+    'Messages that wait outside the receiver queue for their key.',
+  ],
   queuedBytes: ['level', 'queued_size', 'By', 'The payload bytes of queued messages.'],
   running: ['level', 'running', '{call}', 'Listener calls under way.'],
   inHand: ['level', 'in_hand', '{message}', 'Messages handed out and not yet finished.'],

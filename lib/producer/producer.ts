@@ -1,75 +1,107 @@
-import type { Codec, Schema } from '../schema/schema.js';
+import { platform } from '#platform';
+import type { Codec } from '../schema/schema.js';
+import type { Protocol } from '../seam/protocol.js';
+import type { Content } from '../seam/publishing.js';
+import { Countdown } from '../support/countdown.js';
 import { asyncDispose } from '../support/dispose.js';
 import { MillraceError, toMillraceError, wrapError } from '../support/errors.js';
 import { fields, timeout } from '../support/options.js';
-import { within } from '../support/promises.js';
-import type { Content, Publisher } from './publisher.js';
-import { checkSendOptions, type SendOptions } from './send-options.js';
-
-/** What `client.createProducer()` takes. */
-export interface ProducerOptions<T = Uint8Array | string> {
-  /** Where messages go. */
-  topic: string;
-  /** How values become payloads. With a validator, `send` refuses what consumers would. Default `Schema.bytes()`. */
-  schema?: Schema<unknown, T>;
-  /** How long a send may go unconfirmed before it rejects with `TIMEOUT`. Default 30,000. */
-  sendTimeoutMs?: number;
-  /** How many sends may await the broker's answer. Later ones wait their turn. Default 10,000. */
-  maxPendingMessages?: number;
-}
+import { isThenable, within } from '../support/promises.js';
+import { requireFeature } from '../transport/features.js';
+import { copyOf, DELIVERY, type Received } from './copy.js';
+import type { Router } from './router.js';
+import { contentOf, type SendOptions } from './send-options.js';
 
 const closeOptions = fields({ timeoutMs: timeout(Infinity) });
 
 /** Publishes to one topic. Made by `client.createProducer()`. */
-export class Producer<T = Uint8Array | string> {
+export class Producer<T = Uint8Array | string | null> {
   /** Where its messages go. */
   readonly topic: string;
-  readonly #publisher: Publisher;
+  readonly #router: Router;
+  readonly #protocol: Protocol;
   readonly #codec: Codec;
   readonly #onClosed: () => void;
   /** Resolves once every send so far has passed an asynchronous validator. Later sends queue behind it. */
   #validating: Promise<unknown> | undefined;
+  readonly #closingTime = new Countdown(Infinity);
   #closed: Promise<void> | undefined;
 
   /** @internal */
-  constructor(topic: string, codec: Codec, publisher: Publisher, onClosed: () => void) {
+  constructor(topic: string, codec: Codec, protocol: Protocol, router: Router, onClosed: () => void) {
     this.topic = topic;
     this.#codec = codec;
-    this.#publisher = publisher;
+    this.#protocol = protocol;
+    this.#router = router;
     this.#onClosed = onClosed;
+  }
+
+  /** Whether it can reach the broker now, for every partition. Sends wait while it cannot. */
+  get isConnected(): boolean {
+    return this.#router.isConnected;
+  }
+
+  /** How many partitions the topic is known to have, or 0 if it is not partitioned. */
+  get partitions(): number {
+    return this.#router.partitions;
+  }
+
+  /** The name that the broker knows it by, where the broker has such names. */
+  get producerName(): string | undefined {
+    return this.#router.identities[0]?.producerName;
+  }
+
+  /** The highest sequence id that the broker has stored from it, or -1. Over `pulsar://` only. */
+  get lastSequenceId(): number {
+    return Math.max(-1, ...this.#router.identities.map(({ lastSequenceId }) => lastSequenceId));
   }
 
   /**
    * Resolves with the message's id once the broker has stored it. Sends are batched and keep call order.
    * One that a lost connection left unconfirmed is sent again, and so may be stored twice.
+   * Without a schema, or with a `nullable()` one, `null` writes a tombstone.
    */
   send(value: T, options?: SendOptions): Promise<string> {
     try {
-      if (this.#closed) throw new MillraceError('CLOSED', 'The producer is closed');
-      const { key, properties, eventTime } = checkSendOptions(options);
-      const content = { data: this.#codec.encode(value), key, properties, eventTime };
+      this.#requireOpen();
+      if (value === null && this.#codec.takesTombstones) {
+        requireFeature(this.#protocol, 'tombstones');
+        return this.#publish({
+          ...contentOf(platform.allocate(0), options, this.#protocol),
+          isTombstone: true,
+        });
+      }
+      const content = contentOf(this.#codec.encode(value), options, this.#protocol);
       // The bytes are checked, not the value, because they are what a consumer will see.
-      const verdict = this.#codec.validates ? this.#codec.decode?.(content.data) : undefined;
-      if (verdict instanceof Promise || this.#validating) return this.#sendInTurn(content, verdict);
-      return this.#publisher.publish(content);
+      return this.#publish(content, this.#codec.check?.(content.data));
     } catch (error) {
       return Promise.reject(refusal(error));
     }
   }
 
+  /**
+   * Sends a received message as it came, with other properties.
+   * @internal
+   */
+  async sendCopy(message: unknown, properties: Content['properties']): Promise<string> {
+    this.#requireOpen();
+    return this.#publish(copyOf((message as Received)[DELIVERY], properties, this.#protocol));
+  }
+
   /** Resolves once every earlier send has resolved or rejected. */
   async flush(): Promise<void> {
     await this.#validating;
-    await this.#publisher.flush();
+    await this.#router.flush();
   }
 
   /**
-   * Refuses new sends, waits for the earlier ones and closes the socket. Those left at `timeoutMs` reject with
-   * `CLOSED`; by default each has its `sendTimeoutMs`. Never rejects.
+   * Refuses new sends, waits for the earlier ones and disconnects. Those left at `timeoutMs` reject with
+   * `CLOSED`; by default each has its `sendTimeoutMs`. A later call may shorten the wait. Never rejects.
    */
   close(options?: { timeoutMs?: number }): Promise<void> {
     const { timeoutMs } = closeOptions(options, 'close()');
-    return (this.#closed ??= this.#shutDown(timeoutMs));
+    this.#closingTime.shorten(timeoutMs);
+    return (this.#closed ??= this.#shutDown());
   }
 
   /** Closes, for `await using`. */
@@ -77,14 +109,24 @@ export class Producer<T = Uint8Array | string> {
     return this.close();
   }
 
-  async #shutDown(timeoutMs: number): Promise<void> {
-    await within(timeoutMs, this.flush(), () => undefined);
-    await this.#publisher.close();
+  async #shutDown(): Promise<void> {
+    await this.#closingTime.allows(this.flush());
+    await this.#router.close();
     this.#onClosed();
   }
 
+  #requireOpen(): void {
+    if (this.#closed) throw new MillraceError('CLOSED', 'The producer is closed');
+  }
+
+  #publish(content: Content, verdict?: unknown): Promise<string> {
+    return isThenable(verdict) || this.#validating
+      ? this.#sendInTurn(content, verdict)
+      : this.#router.publish(content);
+  }
+
   #sendInTurn(content: Content, verdict: unknown): Promise<string> {
-    const inTime = within(this.#publisher.limits.sendTimeoutMs, Promise.resolve(verdict), () => {
+    const inTime = within(this.#router.limits.sendTimeoutMs, Promise.resolve(verdict), () => {
       throw new MillraceError('TIMEOUT', 'The validator did not answer within sendTimeoutMs');
     });
     const passedOn = Promise.allSettled([inTime, this.#validating]).then(([outcome]) => {
@@ -92,7 +134,7 @@ export class Producer<T = Uint8Array | string> {
       const sent =
         outcome.status === 'rejected'
           ? Promise.reject(refusal(outcome.reason))
-          : this.#publisher.publish(content);
+          : this.#router.publish(content);
       return { sent };
     });
     this.#validating = passedOn;

@@ -1,16 +1,16 @@
-// Gets messages stored, in call order, across reconnects. Producers and dead letters both use it.
+// Gets messages stored in one topic or partition, in call order, across reconnects.
 // - Every message ends stored, refused, timed out or cut off by closing.
-// - At most `maxPendingMessages` await an answer. Those that a lost link left unanswered are sent again.
-// - Deadlines never decrease along the line, so one timer serves them all.
-import { type SingleLane, singleLane } from '../batch-queue/single-lane.js';
-import type { Outgoing, ProducerSession, Publication } from '../seam/publishing.js';
+// - A message waits here until the link can take it, so one that times out waiting is never written.
+// - Those that a lost link left unanswered go back to the head of the line.
+// - A timeout measures silence: waiting behind messages that are being stored does not count.
+import { BatchQueue } from '../batch-queue/batch-queue.js';
+import type { Content, ProducerSession, Publication } from '../seam/publishing.js';
+import { startDeadline } from '../support/deadline.js';
 import { Deque } from '../support/deque.js';
 import { MillraceError } from '../support/errors.js';
-import type { Timer } from '../support/promises.js';
-import { Reconnector } from '../transport/reconnector.js';
 import type { ConnectionPool } from '../transport/pool.js';
-
-export type Content = Pick<Outgoing, 'data' | 'key' | 'properties' | 'eventTime'>;
+import { Reconnector } from '../transport/reconnector.js';
+import { PendingSend, type Round, type SendOwner } from './pending-send.js';
 
 export interface PublisherLimits {
   readonly sendTimeoutMs: number;
@@ -23,99 +23,74 @@ export interface PublisherEvents {
   failed(error: MillraceError): void;
 }
 
-interface Pending extends Outgoing {
-  readonly round: Round;
-  deadline: number;
-  sentOn: ProducerSession | undefined;
-}
-
-/** The messages published between one flush and the next, of which `left` have no outcome yet. */
-interface Round {
-  left: number;
-  ended?: () => void;
-}
-
-export const DEFAULT_LIMITS: PublisherLimits = { sendTimeoutMs: 30_000, maxPendingMessages: 10_000 };
 const SOCKET_GRACE_MS = 100;
+/** Written between two looks at whether the socket keeps up. */
+const MAX_WRITE_BYTES = 256 * 1024;
+/** Bounds what sits in the network's own buffers, where acks and pings cannot pass it. */
+const MAX_UNANSWERED_BYTES = 4 * 1024 * 1024;
 
-export class Publisher {
-  readonly limits: PublisherLimits;
-  readonly #connection: Reconnector<ProducerSession>;
-  readonly #batches: SingleLane<Pending>;
-  readonly #waiting = new Deque<Pending>();
-  readonly #unanswered = new Set<Pending>();
+export class Publisher implements SendOwner {
+  readonly #limits: PublisherLimits;
+  readonly #link: Reconnector<ProducerSession>;
+  readonly #batches: BatchQueue<PendingSend>;
+  readonly #waiting = new Deque<PendingSend>();
+  /** In the BatchQueue or written, in order. */
+  readonly #admitted = new Set<PendingSend>();
+  #admittedBytes = 0;
+  #unwrittenBytes = 0;
+  #isCongested = false;
+  #writes = 0;
+  #lastStoredWrite = 0;
+  #lastStoredAt = -Infinity;
   #round: Round = { left: 0 };
   #earlierRounds: Promise<void> = Promise.resolve();
-  #lastStoredAt = -Infinity;
-  #timer: Timer | undefined;
+  #cancelDeadline: (() => void) | undefined;
   #refusal: MillraceError | undefined;
 
   constructor(
     publication: Publication,
-    settings: ConnectionPool,
+    pool: ConnectionPool,
     limits: PublisherLimits,
     events: PublisherEvents,
   ) {
-    this.limits = limits;
-    this.#batches = singleLane<Pending>({
-      consumer: (batch) => this.#send(batch),
-      onError: (error) =>
-        this.#connection.drop(new MillraceError('PROTOCOL_ERROR', 'Sending failed', { cause: error })),
-      maxBatchSize: 1000,
-      lingerMs: 0,
-      logger: settings.settings.logger,
+    this.#limits = limits;
+    this.#batches = new BatchQueue<PendingSend>({
+      consumer: (batch) => this.#write(batch),
+      onError: (cause) => this.#link.drop(new MillraceError('PROTOCOL_ERROR', 'Sending failed', { cause })),
+      bufferSize: Infinity,
+      logger: pool.settings.logger,
     });
-    this.#connection = new Reconnector(settings, (link) => publication.open(link), {
-      up: () => {
-        // What is still in the BatchQueue would otherwise pass these.
-        this.#send([...this.#unanswered]);
-      },
-      down: () => undefined,
+    this.#link = new Reconnector(pool, (link) => publication.open(link), {
+      up: this.#resume,
+      down: () => this.#takeBack(),
       warning: (error) => events.warning(error),
       failed: (error) => {
-        this.#refusal ??= new MillraceError('CLOSED', `The producer has closed: ${error.message}`, {
-          cause: error,
-        });
-        this.#refuseAll(error);
+        void this.close(error);
         events.failed(error);
       },
     });
   }
 
-  get isClosed(): boolean {
-    return this.#refusal !== undefined;
+  get isConnected(): boolean {
+    return this.#link.session !== undefined;
   }
 
   async open(): Promise<void> {
-    await this.#connection.open();
+    await this.#link.open();
   }
 
-  publish({ data, key, properties, eventTime }: Content): Promise<string> {
-    return new Promise((resolve, reject) => {
-      if (this.#refusal) throw this.#refusal;
-      const pending: Pending = {
-        data,
-        key,
-        properties,
-        eventTime,
-        isPending: true,
-        round: this.#round,
-        deadline: performance.now() + this.limits.sendTimeoutMs,
-        sentOn: undefined,
-        stored: (id) => {
-          if (this.#waiting.length > 0) this.#lastStoredAt = performance.now();
-          resolve(id);
-          this.#answered(pending);
-        },
-        refused: (error) => {
-          reject(error);
-          this.#answered(pending);
-        },
-      };
-      this.#round.left++;
-      this.#waiting.push(pending);
-      this.#admit();
-    });
+  /** In place of `open`, where nobody waits: messages wait for the first link as for any other. */
+  start(): void {
+    this.#link.start();
+  }
+
+  publish(content: Content): Promise<string> {
+    if (this.#refusal) return Promise.reject(this.#refusal);
+    const send = new PendingSend(content, this.#round, this);
+    this.#waiting.push(send);
+    this.#cancelDeadline ??= startDeadline(this.#limits.sendTimeoutMs, this.#expire);
+    this.#admit();
+    return send.outcome;
   }
 
   /** Resolves once every earlier message has its outcome. */
@@ -129,61 +104,99 @@ export class Publisher {
     return this.#earlierRounds;
   }
 
-  /** Rejects every message that has no outcome yet, and closes the socket. Never rejects itself. */
-  async close(): Promise<void> {
-    this.#refusal ??= new MillraceError('CLOSED', 'The producer is closed');
-    this.#refuseAll(
-      new MillraceError('CLOSED', 'The producer closed before the broker confirmed this message'),
-    );
-    await Promise.all([this.#connection.close(SOCKET_GRACE_MS), this.#batches.shutdown()]);
+  /** Rejects every message that has no outcome yet, with `cause` if given, and ends the link. Never rejects itself. */
+  async close(cause?: MillraceError): Promise<void> {
+    const text = cause ? `The producer has closed: ${cause.message}` : 'The producer is closed';
+    this.#refusal ??= new MillraceError('CLOSED', text, { cause });
+    const cutOff =
+      cause ?? new MillraceError('CLOSED', 'The producer closed before the broker confirmed this message');
+    for (const send of [...this.#admitted, ...this.#waiting.take()]) send.refused(cutOff);
+    await Promise.all([this.#link.close(SOCKET_GRACE_MS), this.#batches.shutdown()]);
+  }
+
+  ended(send: PendingSend, wasStored: boolean): void {
+    if (wasStored && send.write !== Infinity) {
+      this.#lastStoredWrite = send.write;
+      this.#lastStoredAt = performance.now();
+    }
+    if (this.#admitted.delete(send)) this.#admittedBytes -= send.data.length;
+    this.#admit();
+    if (this.#admitted.size > 0 || this.#nextWaiting()) return;
+    this.#cancelDeadline?.();
+    this.#cancelDeadline = undefined;
+  }
+
+  /** A protocol may answer a message that it had written on an earlier link, while it waits here again. */
+  #nextWaiting(): PendingSend | undefined {
+    while (this.#waiting.peek()?.isPending === false) this.#waiting.shift();
+    return this.#waiting.peek();
   }
 
   #admit(): void {
-    const { maxPendingMessages, sendTimeoutMs } = this.limits;
-    while (this.#waiting.length > 0 && this.#unanswered.size < maxPendingMessages) {
-      const pending = this.#waiting.shift() as Pending;
-      // Time spent behind messages that were being stored does not count.
-      pending.deadline = Math.max(pending.deadline, this.#lastStoredAt + sendTimeoutMs);
-      this.#unanswered.add(pending);
-      this.#batches.offer(pending);
-      this.#timer ??= setTimeout(() => this.#expire(), Math.max(0, pending.deadline - performance.now()));
+    while (this.#waiting.length > 0 && this.#hasRoom && this.#nextWaiting()) {
+      const send = this.#waiting.shift() as PendingSend;
+      this.#admitted.add(send);
+      this.#admittedBytes += send.data.length;
+      this.#unwrittenBytes += send.data.length;
+      this.#batches.offer(send);
     }
   }
 
-  #send(messages: readonly Pending[]): void {
-    const { session } = this.#connection;
-    const unsent = messages.filter((pending) => pending.sentOn !== session && this.#unanswered.has(pending));
-    if (!session || unsent.length === 0) return;
-    for (const pending of unsent) pending.sentOn = session;
-    session.send(unsent);
+  get #hasRoom(): boolean {
+    return (
+      this.#admitted.size < this.#limits.maxPendingMessages &&
+      this.#admittedBytes < MAX_UNANSWERED_BYTES &&
+      this.#unwrittenBytes < MAX_WRITE_BYTES &&
+      !this.#isCongested &&
+      this.isConnected
+    );
   }
 
-  #answered(pending: Pending): void {
-    if (!this.#unanswered.delete(pending)) return;
-    if (this.#unanswered.size === 0) {
-      clearTimeout(this.#timer);
-      this.#timer = undefined;
+  #write(batch: readonly PendingSend[]): void {
+    const write = ++this.#writes;
+    const unwritten: PendingSend[] = [];
+    for (const send of batch) {
+      this.#unwrittenBytes -= send.data.length;
+      if (send.write !== Infinity || !this.#admitted.has(send)) continue;
+      send.write = write;
+      unwritten.push(send);
     }
+    if (unwritten.length > 0) this.#link.session?.send(unwritten);
+    this.#isCongested = this.#link.waitIfCongested(this.#resume);
     this.#admit();
-    if (--pending.round.left === 0) pending.round.ended?.();
   }
 
-  #expire(): void {
+  /** Each user of a drained socket gets one write before it looks again, so a flood starves no other. */
+  readonly #resume = (): void => {
+    this.#isCongested = false;
+    this.#admit();
+  };
+
+  #takeBack(): void {
+    for (const send of [...this.#admitted].reverse()) {
+      send.write = Infinity;
+      this.#waiting.unshift(send);
+    }
+    this.#admitted.clear();
+    this.#admittedBytes = 0;
+  }
+
+  /** Deadlines never decrease along the line, so one timer serves them all. */
+  readonly #expire = (): void => {
+    const { sendTimeoutMs } = this.#limits;
     const now = performance.now();
-    const text = `The broker did not confirm the message within sendTimeoutMs (${this.limits.sendTimeoutMs})`;
+    const text = `The broker did not confirm the message within sendTimeoutMs (${sendTimeoutMs})`;
     const error = new MillraceError('TIMEOUT', `${text}. It may or may not be stored`);
-    for (const pending of this.#unanswered) {
-      if (pending.deadline > now) {
-        clearTimeout(this.#timer);
-        this.#timer = setTimeout(() => this.#expire(), pending.deadline - now);
+    for (;;) {
+      const oldest = this.#admitted.values().next().value ?? this.#nextWaiting();
+      if (!oldest) return;
+      const movedUpAt = oldest.write >= this.#lastStoredWrite ? this.#lastStoredAt : -Infinity;
+      const leftMs = Math.max(oldest.sentAt, movedUpAt) + sendTimeoutMs - now;
+      if (leftMs > 0) {
+        this.#cancelDeadline = startDeadline(leftMs, this.#expire);
         return;
       }
-      pending.refused(error);
+      oldest.refused(error);
     }
-  }
-
-  #refuseAll(error: MillraceError): void {
-    // Each refusal admits one that waited, which this loop then reaches.
-    for (const pending of this.#unanswered) pending.refused(error);
-  }
+  };
 }

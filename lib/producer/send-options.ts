@@ -1,9 +1,14 @@
 import { platform } from '#platform';
-import { isWellFormed, limitExceeded, MAX_METADATA_BYTES, MAX_PROPERTIES } from '../support/limits.js';
-import { type Check, fields, integer, invalid, optional, rule, show } from '../support/options.js';
+import type { BrokerSendOptions } from '../seam/broker-options.js';
+import type { Protocol } from '../seam/protocol.js';
+import type { Content } from '../seam/publishing.js';
+import { isDate, stringRecord, unicodeText } from '../support/broker-checks.js';
+import { brokerName, limitExceeded, MAX_METADATA_BYTES } from '../support/limits.js';
+import { type Check, fields, integer, listOf, optional } from '../support/options.js';
+import { requireFeatures } from '../transport/features.js';
 
 /** What `send` takes beside the value. */
-export interface SendOptions {
+export interface SendOptions extends BrokerSendOptions {
   /** Consumers keep messages with the same key in order. */
   key?: string;
   /** Names and values that travel with the message. */
@@ -14,45 +19,46 @@ export interface SendOptions {
 
 /** The latest time that a Date can hold. */
 const epochMilliseconds = integer(0, 8.64e15);
-const unicodeText = rule<string>(
-  'a string without lone surrogates',
-  (value) => typeof value === 'string' && isWellFormed(value),
-);
+const time: Check<number> = (value, name) => epochMilliseconds(isDate(value) ? value.getTime() : value, name);
 
-const properties: Check<Record<string, string>> = (value, name) => {
-  if (Object.prototype.toString.call(value) !== '[object Object]')
-    throw invalid(name, 'a plain object of strings', value);
-  const entries = Object.entries(value as object);
-  if (entries.length > MAX_PROPERTIES)
-    throw limitExceeded('The number of properties', entries.length, MAX_PROPERTIES);
-  return Object.fromEntries(
-    entries.map(([key, text]) => [
-      unicodeText(key, `A name in ${name}`),
-      unicodeText(text, `${name}[${show(key)}]`),
-    ]),
-  );
+const brokerFields = {
+  dedupId: optional(brokerName),
+  deliverAt: optional(time),
+  orderingKey: optional(unicodeText),
+  partition: optional(integer(0)),
+  sequenceId: optional(integer(0)),
+  replicateTo: optional(listOf(brokerName)),
 };
+const FEATURES = Object.keys(brokerFields) as (keyof typeof brokerFields)[];
 
 const sendFields = fields(
   {
     key: optional(unicodeText),
-    properties: optional(properties),
-    eventTime: optional((value, name) =>
-      epochMilliseconds(value instanceof Date ? value.getTime() : value, name),
-    ),
+    properties: optional(stringRecord),
+    eventTime: optional(time),
+    ...brokerFields,
   },
-  { headers: 'properties' },
+  { headers: 'properties', partitionKey: 'key', eventTimestamp: 'eventTime', msgID: 'dedupId' },
 );
 
 /** @internal */
-export function checkSendOptions(options: unknown): ReturnType<typeof sendFields> {
+export function contentOf(data: Uint8Array, options: unknown, protocol: Protocol): Content {
+  if (options === undefined) return { data, key: undefined, properties: undefined, eventTime: undefined };
   const checked = sendFields(options, 'send()');
-  const text =
-    (checked.key ?? '') + (checked.properties ? Object.entries(checked.properties).flat().join('') : '');
+  const { key, properties, eventTime, orderingKey = '' } = checked;
+  checkMetadataSize(
+    (key ?? '') + orderingKey + (properties ? Object.entries(properties).flat().join('') : ''),
+  );
+  if (FEATURES.every((feature) => checked[feature] === undefined))
+    return { data, key, properties, eventTime };
+  requireFeatures(protocol, FEATURES, checked);
+  return { data, ...checked };
+}
+
+function checkMetadataSize(text: string): void {
   // A UTF-16 unit takes one to three bytes, so only lengths in between need counting.
   const needsCounting = text.length * 3 > MAX_METADATA_BYTES && text.length <= MAX_METADATA_BYTES;
   const bytes = needsCounting ? platform.encodeText(text).length : text.length;
   if (bytes > MAX_METADATA_BYTES)
     throw limitExceeded('The size of key and properties', bytes, MAX_METADATA_BYTES);
-  return checked;
 }

@@ -1,19 +1,62 @@
 import { platform } from '#platform';
+import type { SchemaDefinition } from '../seam/schemas.js';
+import { stringRecord, unicodeText } from '../support/broker-checks.js';
 import { wrapError } from '../support/errors.js';
 import { packValue, unpackValue } from '../support/msgpack.js';
-import { type Check, invalid, optional, rule } from '../support/options.js';
+import { callback, type Check, fields, invalid, optional, rule, text } from '../support/options.js';
 import { parseJsonPayload } from '../support/payload.js';
 import { validate, type Validator, validator } from './validator.js';
+
+/**
+ * May give a promise.
+ * @internal
+ */
+export type Decode = (data: Uint8Array, message: EncodedMessage) => unknown;
 
 /** @internal */
 export interface Codec {
   /** Gives bytes that the caller cannot change afterwards. */
   readonly encode: (value: unknown) => Uint8Array;
-  /** May give a promise. Missing if the bytes are the value. */
-  readonly decode?: (data: Uint8Array) => unknown;
-  /** Whether `decode` may refuse what `encode` gave. */
-  readonly validates?: boolean;
+  /** Missing if the bytes are the value. */
+  readonly decode?: Decode;
+  /** Throws or rejects for bytes that `encode` gave and `decode` would refuse. */
+  readonly check?: (data: Uint8Array) => unknown;
+  /** Whether `null` stands for a tombstone. */
+  readonly takesTombstones?: boolean;
+  /** What a registry is told. `'any'` reads whatever was written. */
+  readonly definition?: SchemaDefinition | 'any';
+  /** Consumers do not show the definition, since the broker would refuse it on a topic that has none. */
+  readonly registersOnSendOnly?: boolean;
+  /** Gives the decoder for what was written with another schema. Called once for each version. */
+  readonly resolve?: (writer: SchemaDefinition) => Decode;
 }
+
+/** What a custom decoder can see of a message. */
+export interface EncodedMessage {
+  /** The message's id. */
+  readonly id: string;
+  /** The topic that it was published to. */
+  readonly topic: string;
+  /** The producer's key. */
+  readonly key: string | undefined;
+  /** The producer's properties, which may name a content type. */
+  readonly properties: Readonly<Record<string, string>>;
+  /** The version of the topic's schema that it was written with, where the broker has one. */
+  readonly schemaVersion: number | undefined;
+}
+
+/** What `Schema.custom()` takes. */
+export interface CustomSchema<Output, Input = Output> {
+  /** Turns a value into bytes. Throwing refuses the send. */
+  encode(value: Input): Uint8Array;
+  /** Turns bytes into a value, and may be async. Throwing refuses the message, which is dead-lettered or nacked. */
+  decode(data: Uint8Array, message: EncodedMessage): Output | PromiseLike<Output>;
+  /** Registered over `pulsar://`, for a topic that enforces schemas. */
+  definition?: SchemaDefinition;
+}
+
+/** An Avro record schema, as an object or as JSON text. Pulsar describes JSON messages with one too. */
+export type AvroDefinition = string | { readonly type: string; readonly [field: string]: unknown };
 
 const strictDecoder = new TextDecoder('utf-8', { fatal: true, ignoreBOM: true });
 
@@ -28,26 +71,80 @@ export class Schema<Output = Uint8Array, Input = Output> {
     this.codec = codec;
   }
 
+  /** @internal */
+  static of<Output, Input = Output>(codec: Codec): Schema<Output, Input> {
+    return new Schema(codec);
+  }
+
   /** The default. `message.value` is the payload, and `send` takes bytes or a string. */
   static bytes(): Schema<Uint8Array, Uint8Array | string> {
-    return new Schema({ encode: encodeBytes });
+    return new Schema({ encode: encodeBytes, takesTombstones: true });
   }
 
   /** UTF-8 text. A payload that is not valid UTF-8 is refused. */
   static string(): Schema<string> {
-    return new Schema({ encode: encodeString, decode: decodeString });
+    return new Schema({
+      encode: encodeString,
+      decode: decodeString,
+      definition: { type: 'String', definition: '' },
+      registersOnSendOnly: true,
+    });
   }
 
-  /** JSON, with or without a byte-order mark. A validator checks and types the value; a type alone checks nothing. */
-  static json<Output = unknown, Input = Output>(check?: Validator<Output, Input>): Schema<Output, Input> {
-    return new Schema(validated(encodeJson, parseJsonPayload, check, 'Schema.json()'));
+  /**
+   * JSON, with or without a byte-order mark. A validator checks and types the value; a type alone checks nothing.
+   * A Pulsar topic that enforces schemas also needs a definition, given alone or after the validator.
+   */
+  static json<Output = unknown, Input = Output>(
+    check?: Validator<Output, Input> | AvroDefinition,
+    definition?: AvroDefinition,
+  ): Schema<Output, Input> {
+    const [given, record] = isRecordSchema(check) ? [undefined, check] : [check, definition];
+    return new Schema({
+      ...validated(encodeJson, parseJsonPayload, given, 'Schema.json()'),
+      definition: optional(jsonDefinition)(record, 'The definition given to Schema.json()'),
+    });
   }
 
   /** MessagePack. A validator checks and types the value. */
   static msgpack<Output = unknown, Input = Output>(check?: Validator<Output, Input>): Schema<Output, Input> {
     return new Schema(validated(packValue, decodeMsgpack, check, 'Schema.msgpack()'));
   }
+
+  /** Any other format, such as Protobuf. */
+  static custom<Output, Input = Output>(schema: CustomSchema<Output, Input>): Schema<Output, Input> {
+    const { definition } = customFields(schema, 'Schema.custom()');
+    return new Schema({
+      encode: (value) => encodeBytes(encoded(schema.encode(value as Input), 'The result of encode')),
+      decode: (data, message) => schema.decode(data, message),
+      definition,
+    });
+  }
+
+  /** The same schema, with `null` for a tombstone, in `message.value` and in `send`. */
+  nullable(): Schema<Output | null, Input | null> {
+    return new Schema({ decode: (data) => data, ...this.codec, takesTombstones: true });
+  }
 }
+
+const encoded = rule<Uint8Array>('bytes', (value) => ArrayBuffer.isView(value));
+
+const customFields = fields({
+  encode: callback(),
+  decode: callback(),
+  definition: optional(fields({ type: text, definition: unicodeText, properties: optional(stringRecord) })),
+});
+
+function isRecordSchema(value: unknown): boolean {
+  if (typeof value === 'string') return /^\s*\{.*"record"/s.test(value);
+  return !('~standard' in Object(value)) && Reflect.get(Object(value), 'type') === 'record';
+}
+
+const jsonDefinition: Check<SchemaDefinition> = (value, name) => {
+  if (!isRecordSchema(value))
+    throw invalid(name, "an Avro schema of type 'record', which Pulsar wants for JSON", value);
+  return { type: 'Json', definition: typeof value === 'string' ? value : JSON.stringify(value) };
+};
 
 const isSchema = rule<Schema<unknown>>(
   'a Schema, such as Schema.json() or Schema.json(validator)',
@@ -64,9 +161,9 @@ function validated(
   call: string,
 ): Codec {
   const check = optional(validator)(given, `The argument of ${call}`);
-  return check
-    ? { encode, decode: (data) => validate(check, parse(data)), validates: true }
-    : { encode, decode: parse };
+  if (!check) return { encode, decode: parse };
+  const decode = (data: Uint8Array): unknown => validate(check, parse(data));
+  return { encode, decode, check: decode };
 }
 
 function encodeBytes(value: unknown): Uint8Array {
@@ -85,7 +182,12 @@ function encodeBytes(value: unknown): Uint8Array {
 }
 
 function encodeString(value: unknown): Uint8Array {
-  if (typeof value !== 'string') throw invalid('The value', 'a string', value);
+  if (typeof value !== 'string')
+    throw invalid(
+      'The value',
+      value === null ? 'a string, unless the schema is nullable()' : 'a string',
+      value,
+    );
   return platform.encodeText(value);
 }
 

@@ -14,6 +14,8 @@ export interface ReconnectorEvents<S> {
   up?(session: S): void;
   /** An established link was lost, and another is being made. */
   down?(): void;
+  /** An attempt failed, and another will follow. */
+  retrying?(): void;
   warning(error: MillraceError): void;
   /** No retry can help. */
   failed?(error: MillraceError): void;
@@ -147,6 +149,7 @@ export class Reconnector<S> {
         return;
       }
       this.#retryLater();
+      this.#events.retrying?.();
       this.#events.warning(error);
     }
   }

@@ -49,7 +49,7 @@ describe('what a consumer reports', () => {
     expect(drains).to.be.above(0);
     expect(counts).to.deep.equal({
       ...{ received: 5, acked: 1, nacked: 1, retried: 0, deadLettered: 0, lostAcks: 0 },
-      ...{ queued: 2, queuedBytes: 9, running: 0, inHand: 1, ackBatches: 1, reconnects: 0 },
+      ...{ queued: 2, waitingForKey: 0, queuedBytes: 9, running: 0, inHand: 1, ackBatches: 1, reconnects: 0 },
     });
   });
 

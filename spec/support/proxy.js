@@ -2,10 +2,14 @@ import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { afterSpec } from './cleanup.js';
 
+const PORTIONS_A_SECOND = 50;
+const realSetTimeout = setTimeout;
+
 /** A loopback TCP proxy in front of `targetUrl`, for network faults. It closes after the spec. */
 export async function startProxy(targetUrl) {
   let target = new URL(targetUrl);
   const links = new Set();
+  const rates = { up: Infinity, down: Infinity };
   const proxy = {
     /** What happens to new connections: 'pass', 'refuse' or 'hang'. */
     mode: 'pass',
@@ -19,6 +23,10 @@ export async function startProxy(targetUrl) {
     /** Ends every connection abruptly. */
     cut() {
       for (const link of links) link.end();
+    },
+    /** Limits every connection, now and later, 'both' ways, 'up' or 'down'. With Infinity the limit is lifted. */
+    throttle(bytesPerSecond, direction = 'both') {
+      for (const way of direction === 'both' ? ['up', 'down'] : [direction]) rates[way] = bytesPerSecond;
     },
     /** Current connections stay open, but their bytes are lost: 'both' ways, 'up' to the broker or 'down'. */
     swallow(direction = 'both') {
@@ -43,7 +51,18 @@ export async function startProxy(targetUrl) {
     };
     const relay = (from, to, direction) => {
       const passes = () => link.swallowing !== 'both' && link.swallowing !== direction;
-      from?.on('data', (bytes) => passes() && to?.write(bytes));
+      let freeAt = 0;
+      from?.on('data', (bytes) => {
+        const portion = bytes.subarray(0, Math.ceil(rates[direction] / PORTIONS_A_SECOND));
+        if (passes()) to?.write(portion);
+        if (rates[direction] === Infinity) return;
+        // The sender feels the limit, as on a real link. A late timer is made up for.
+        const now = performance.now();
+        freeAt = Math.max(freeAt, now - 100) + (portion.length * 1000) / rates[direction];
+        from.pause();
+        if (portion.length < bytes.length) from.unshift(bytes.subarray(portion.length));
+        realSetTimeout(() => from.resume(), Math.max(0, freeAt - now));
+      });
       from?.on('error', () => undefined); // 'close' follows
       from?.on('close', () => {
         if (!to || to.destroyed) link.end();

@@ -1,26 +1,33 @@
 // The head of the receiver queue, as the dispatchers see it: tried if it is a crash suspect, and decoded.
 // A message that waits for either holds up the line, so that order is kept.
-import { toMillraceError } from '../../support/errors.js';
+import { platform } from '#platform';
+import { type MillraceError, toMillraceError } from '../../support/errors.js';
+import { isThenable } from '../../support/promises.js';
+import type { ReceiverQueue } from '../receive/receiver-queue.js';
 import type { CrashTrials } from '../settle/crash-trials.js';
-import type { Envelope } from '../state/envelope.js';
-import type { Parts } from '../parts.js';
 import type { Settler } from '../settle/settler.js';
+import type { Envelope } from '../state/envelope.js';
+import { type Decoder, NOT_YET } from './decoder.js';
 
 type Hold = 'starting' | 'paused' | 'seeking' | 'closing';
 
+interface Setup {
+  readonly queue: ReceiverQueue;
+  readonly settler: Settler;
+  readonly trials: CrashTrials | undefined;
+  readonly decoder: Decoder | undefined;
+  readonly wake: () => void;
+}
+
 export class Intake {
-  readonly #parts: Parts;
-  readonly #settler: Settler;
-  readonly #trials: CrashTrials | undefined;
+  readonly #uses: Setup;
   readonly #holds = new Set<Hold>();
   #flowing = true;
-  /** The message that an asynchronous validator has, or has refused. */
-  #validating: { envelope: Envelope; since: number; failure?: { error: unknown } } | undefined;
+  /** The last message that an asynchronous decoder was given, and whether it still has it. */
+  #decoding: { readonly envelope: Envelope; readonly since: number; isBusy: boolean } | undefined;
 
-  constructor(parts: Parts, settler: Settler, trials: CrashTrials | undefined) {
-    this.#parts = parts;
-    this.#settler = settler;
-    this.#trials = trials;
+  constructor(uses: Setup) {
+    this.#uses = uses;
   }
 
   /** Nothing is handed out unless this is true. */
@@ -30,13 +37,13 @@ export class Intake {
 
   /** A crash suspect is to run alone. */
   get isolating(): boolean {
-    return this.#trials?.inSession ?? false;
+    return this.#uses.trials?.isIsolating ?? false;
   }
 
-  /** Since when the line has waited for a validator. */
+  /** Since when the line has waited for a decoder. */
   get blockedSince(): number | undefined {
-    const validating = this.#validating;
-    return validating?.envelope === this.#parts.queue.peek() ? validating?.since : undefined;
+    const decoding = this.#decoding;
+    return decoding?.isBusy && decoding.envelope === this.#uses.queue.peek() ? decoding.since : undefined;
   }
 
   isHeld(reason: Hold): boolean {
@@ -51,53 +58,70 @@ export class Intake {
   release(reason: Hold): void {
     this.#holds.delete(reason);
     this.#flowing = this.#holds.size === 0;
-    this.#parts.wake();
+    this.#uses.wake();
   }
 
-  /** The next message to hand out, still in the queue. If there is none, a drain follows when there is. */
+  /**
+   * The next message, still in the queue: fit to hand out, unless it has a `rejection`.
+   * If there is none, a drain follows when there is.
+   */
   peek(): Envelope | undefined {
-    const { queue, settings } = this.#parts;
+    const { queue, trials, decoder } = this.#uses;
+    // The user's schema may pause the consumer or move the queue, so the head is looked up again after it.
     while (this.#flowing) {
       const head = queue.peek();
-      if (!head) return undefined;
-      const verdict = this.#trials?.judge(head) ?? true;
+      if (!head || head.setbacks?.rejection) return head;
+      const verdict = head.delivery.defect ?? trials?.judge(head) ?? true;
       if (verdict === false) return undefined;
-      if (verdict !== true) this.#settler.reject(head, verdict);
-      else if (!settings.decode || head.decoded) return head;
-      else if (!this.#decode(head, settings.decode)) return undefined;
+      if (verdict !== true) head.noteSetback().rejection = verdict;
+      else if (!decoder || head.decoded) return head;
+      else if (!this.#decode(head, decoder)) return undefined;
     }
     return undefined;
   }
 
-  /** Decodes the message or turns it away. False if that has to wait for a validator. */
-  #decode(envelope: Envelope, decode: (data: Uint8Array) => unknown): boolean {
+  /** Like `peek`, for a dispatcher that keeps no key order: it disposes of those with a `rejection`. */
+  peekFit(): Envelope | undefined {
+    for (;;) {
+      const head = this.peek();
+      const rejection = head?.setbacks?.rejection;
+      if (!head || !rejection) return head;
+      this.#uses.queue.setAside();
+      this.#uses.settler.reject(head, rejection);
+    }
+  }
+
+  /** False if the decoder has yet to answer. */
+  #decode(envelope: Envelope, decoder: Decoder): boolean {
+    if (this.#decoding?.envelope === envelope && this.#decoding.isBusy) return false;
     try {
-      if (this.#validating?.envelope === envelope) {
-        if (!this.#validating.failure) return false;
-        throw this.#validating.failure.error;
-      }
-      const value = decode(envelope.delivery.data());
-      if (value instanceof Promise) {
-        void this.#awaitValidator(envelope, value);
+      const value = decoder.decode(envelope, this.#uses.settler.messageOf(envelope));
+      if (isThenable(value)) {
+        void this.#awaitDecoder(envelope, value);
         return false;
       }
       envelope.decoded = { value };
     } catch (error) {
-      this.#validating = undefined;
-      this.#settler.reject(envelope, toMillraceError(error, 'DECODE_FAILED', 'The schema threw'));
+      envelope.noteSetback().rejection = refusal(error);
     }
     return true;
   }
 
-  async #awaitValidator(envelope: Envelope, result: Promise<unknown>): Promise<void> {
-    this.#validating = { envelope, since: this.#parts.slice.recentTime };
-    const validating = this.#validating;
+  async #awaitDecoder(envelope: Envelope, result: PromiseLike<unknown>): Promise<void> {
+    const since = this.#decoding?.envelope === envelope ? this.#decoding.since : platform.workClock();
+    const decoding = { envelope, since, isBusy: true };
+    this.#decoding = decoding;
     try {
-      envelope.decoded = { value: await result };
-      if (this.#validating === validating) this.#validating = undefined;
+      const value = await result;
+      if (value !== NOT_YET) envelope.decoded = { value };
     } catch (error) {
-      validating.failure = { error };
+      envelope.noteSetback().rejection = refusal(error);
     }
-    this.#parts.wake();
+    decoding.isBusy = false;
+    this.#uses.wake();
   }
+}
+
+function refusal(thrown: unknown): MillraceError {
+  return toMillraceError(thrown, 'DECODE_FAILED', 'The schema threw');
 }

@@ -1,49 +1,102 @@
+// Each order key is held by one call at a time, through the messages that the call runs on.
+// The key's other messages wait behind it in arrival order.
 import { Deque } from '../../support/deque.js';
 import { MinHeap } from '../../support/min-heap.js';
+import { extract } from '../receive/receiver-queue.js';
 import type { Envelope } from '../state/envelope.js';
 
-/** Each order key has at most one holder. The key's other messages wait behind it in arrival order. */
+/** One key that is held, and those that wait for it. */
+export class KeyLine {
+  readonly key: string;
+  holders = 0;
+  /** The batch being gathered that holds it, which later messages of the key may join. */
+  batch: object | undefined;
+  /** Its holder is retrying or slow. */
+  isStalled = false;
+  /** Those that wait outside the receiver queue. They come before the others. */
+  outside: Deque<Envelope> | undefined;
+  inside: Deque<Envelope> | undefined;
+
+  constructor(key: string) {
+    this.key = key;
+  }
+
+  peek(): Envelope | undefined {
+    return this.outside?.peek() ?? this.inside?.peek();
+  }
+
+  shift(): Envelope | undefined {
+    return this.outside?.shift() ?? this.inside?.shift();
+  }
+
+  /** Makes a message a holder. */
+  grant(envelope: Envelope): void {
+    envelope.line = this;
+    this.holders++;
+  }
+}
+
 export class KeyOrder {
   /** Messages that need only a free slot: those that were passed a key, and retries that are due. */
-  readonly ready = new MinHeap<Envelope>((envelope) => envelope.arrival);
-  readonly #waiting = new Map<string, Deque<Envelope> | undefined>();
+  readonly ready = new MinHeap<Envelope>(({ setbacks, arrival }) => setbacks?.rank ?? arrival);
+  readonly #lines = new Map<string, KeyLine>();
 
   get anyHeld(): boolean {
-    return this.#waiting.size > 0;
+    return this.#lines.size > 0;
   }
 
-  /** False if the key is taken: the message then turns up in `ready` when its turn comes. */
-  claim(envelope: Envelope, key: string | undefined): boolean {
-    if (key === undefined) return true;
-    if (!this.#waiting.has(key)) {
-      this.#waiting.set(key, undefined);
-      envelope.heldKey = key;
-      return true;
+  /** Returns the line if the message has to wait in it. It then turns up in `ready` when its turn comes. */
+  claim(envelope: Envelope, key: string | undefined, batch?: object): KeyLine | undefined {
+    if (key === undefined) return undefined;
+    let line = this.#lines.get(key);
+    if (!line) {
+      this.#lines.set(key, (line = new KeyLine(key)));
+      line.batch = batch;
+    } else if (batch === undefined || line.batch !== batch || line.peek()) {
+      (line.inside ??= new Deque()).push(envelope);
+      return line;
     }
-    let line = this.#waiting.get(key);
-    if (!line) this.#waiting.set(key, (line = new Deque()));
-    line.push(envelope);
-    return false;
+    line.grant(envelope);
+    return undefined;
   }
 
+  /** Does nothing unless the message holds its key. */
   release(envelope: Envelope): void {
-    const key = envelope.heldKey;
-    if (key === undefined) return;
-    envelope.heldKey = undefined;
-    const next = this.#waiting.get(key)?.shift();
-    if (next) {
-      next.heldKey = key;
-      this.ready.push(next);
-    } else {
-      this.#waiting.delete(key);
+    const { line } = envelope;
+    if (!line) return;
+    envelope.line = undefined;
+    if (--line.holders > 0) return;
+    const next = line.shift();
+    if (!next) {
+      this.#lines.delete(line.key);
+      return;
     }
+    line.batch = undefined;
+    line.isStalled = false;
+    line.grant(next);
+    this.ready.push(next);
   }
 
-  /** Forgets all that waits for a key or a slot, and returns those of them that never started. */
-  clear(): Envelope[] {
-    const behind = Array.from(this.#waiting.values(), (line) => line?.take() ?? []).flat();
-    const successors = this.ready.takeAll().filter(({ stage }) => stage === 'queued');
-    for (const next of successors) this.release(next);
-    return successors.concat(behind);
+  /** Sends a message to the head of its key's line, behind another of its batch that goes on holding the key. */
+  stepBack(envelope: Envelope): void {
+    const { line } = envelope;
+    if (!line) return;
+    envelope.line = undefined;
+    line.holders--;
+    (line.outside ??= new Deque()).unshift(envelope);
+  }
+
+  /** Removes and returns those that match and never started. Their keys pass on. */
+  take(matches: (envelope: Envelope) => boolean): Envelope[] {
+    const isWanted = (envelope: Envelope): boolean => envelope.stage === 'queued' && matches(envelope);
+    const lines = [...this.#lines.values()].flatMap(({ outside, inside }) =>
+      [outside ?? [], inside ?? []].flat(),
+    );
+    const behind = lines.flatMap((line) => extract(line, isWanted));
+    const ready = this.ready.takeAll();
+    const holders = ready.filter(isWanted);
+    for (const envelope of ready) if (!isWanted(envelope)) this.ready.push(envelope);
+    for (const envelope of holders) this.release(envelope);
+    return holders.concat(behind);
   }
 }

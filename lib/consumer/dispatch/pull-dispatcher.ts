@@ -1,13 +1,14 @@
 // Serves `receive` and `batchReceive`, first come first served.
 // - Only the first waiter gathers messages. They leave the queue, so that a batch can be larger than it.
 // - A pull that gives up takes nothing: what it gathered goes back to the head of the queue.
+import type { TimeSlice } from '../../scheduling/time-slice.js';
 import { MillraceError } from '../../support/errors.js';
 import type { Timer } from '../../support/promises.js';
 import type { Dispatcher } from './dispatcher.js';
 import type { Envelope } from '../state/envelope.js';
 import type { Intake } from './intake.js';
 import type { Message } from '../message.js';
-import type { Parts } from '../parts.js';
+import type { ReceiverQueue } from '../receive/receiver-queue.js';
 import type { Settler } from '../settle/settler.js';
 
 export interface Pull {
@@ -23,10 +24,16 @@ interface Waiter {
   reject(reason: unknown): void;
 }
 
+interface Setup {
+  readonly queue: ReceiverQueue;
+  readonly intake: Intake;
+  readonly settler: Settler;
+  readonly slice: TimeSlice;
+  readonly wake: () => void;
+}
+
 export class PullDispatcher implements Dispatcher {
-  readonly #parts: Parts;
-  readonly #intake: Intake;
-  readonly #settler: Settler;
+  readonly #uses: Setup;
   readonly #waiters = new Set<Waiter>();
   /** Waiters whose time is up. They get what the next drain has for them. */
   readonly #expired = new Set<Waiter>();
@@ -35,19 +42,22 @@ export class PullDispatcher implements Dispatcher {
   #gatheredBytes = 0;
   #closed: MillraceError | undefined;
 
-  constructor(parts: Parts, intake: Intake, settler: Settler) {
-    this.#parts = parts;
-    this.#intake = intake;
-    this.#settler = settler;
+  constructor(uses: Setup) {
+    this.#uses = uses;
+  }
+
+  get gathered(): number {
+    return this.#gathered.length;
   }
 
   /** A message that can be handed out now without passing a waiter or starving the event loop. */
   takeNow(): Message<unknown> | undefined {
-    const { queue, slice } = this.#parts;
-    const head = this.#waiters.size === 0 && queue.peek() && slice.allowsStep() && this.#intake.peek();
+    const { queue, slice } = this.#uses;
+    const head =
+      this.#waiters.size === 0 && queue.peek() && slice.allowsStep() && this.#uses.intake.peekFit();
     if (!head) return undefined;
     queue.take();
-    return this.#settler.handOut(head);
+    return this.#uses.settler.handOut(head);
   }
 
   wait(pull: Pull): Promise<Message<unknown>[]> {
@@ -68,13 +78,13 @@ export class PullDispatcher implements Dispatcher {
       const waiter: Waiter = { pull, resolve: leaving(resolve), reject: leaving(reject) };
       const expire = (): void => {
         this.#expired.add(waiter);
-        this.#parts.wake();
+        this.#uses.wake();
       };
       this.#waiters.add(waiter);
       signal?.addEventListener('abort', abort);
       if (timeoutMs === 0) expire();
       else if (timeoutMs !== Infinity) timer = setTimeout(expire, timeoutMs);
-      if (this.#parts.queue.peek()) this.#parts.wake();
+      if (this.#uses.queue.peek()) this.#uses.wake();
     });
   }
 
@@ -82,16 +92,23 @@ export class PullDispatcher implements Dispatcher {
     for (const waiter of this.#waiters) {
       const full = this.#gather(waiter);
       if (full === 'interrupted') return;
-      if (!this.#intake.flowing) this.putBack();
+      if (!this.#uses.intake.flowing) this.#putBack();
       // User code that ran meanwhile, in a schema or an event handler, may have ended the wait.
       if (this.#gatherer !== waiter || !(full || this.#expired.has(waiter))) break;
-      waiter.resolve(this.#takeGathered().map((envelope) => this.#settler.handOut(envelope)));
+      waiter.resolve(this.#emptyGathered().map((envelope) => this.#uses.settler.handOut(envelope)));
     }
     for (const waiter of this.#expired) waiter.resolve([]);
   }
 
-  putBack(): void {
-    for (const envelope of this.#takeGathered().reverse()) this.#parts.queue.putBack(envelope);
+  takeGathered(): Envelope[] {
+    this.#putBack();
+    // What goes back is not lost to the waiter.
+    if (this.#waiters.size > 0) this.#uses.wake();
+    return [];
+  }
+
+  #putBack(): void {
+    for (const envelope of this.#emptyGathered().reverse()) this.#uses.queue.putBack(envelope);
     this.#gatherer = undefined;
   }
 
@@ -102,7 +119,7 @@ export class PullDispatcher implements Dispatcher {
 
   /** Returns whether the waiter has all that it may have. */
   #gather(waiter: Waiter): boolean | 'interrupted' {
-    const { queue, slice, wake } = this.#parts;
+    const { queue, slice, wake } = this.#uses;
     const { maxMessages, maxBytes } = waiter.pull;
     this.#gatherer = waiter;
     while (this.#gathered.length < maxMessages && this.#gatheredBytes < maxBytes) {
@@ -110,7 +127,7 @@ export class PullDispatcher implements Dispatcher {
         wake();
         return 'interrupted';
       }
-      const head = this.#intake.peek();
+      const head = this.#uses.intake.peekFit();
       if (!head || this.#gatherer !== waiter) return false;
       if (this.#gathered.length > 0 && this.#gatheredBytes + head.delivery.size > maxBytes) break;
       queue.take();
@@ -120,7 +137,7 @@ export class PullDispatcher implements Dispatcher {
     return true;
   }
 
-  #takeGathered(): Envelope[] {
+  #emptyGathered(): Envelope[] {
     const gathered = this.#gathered;
     this.#gathered = [];
     this.#gatheredBytes = 0;
@@ -131,7 +148,7 @@ export class PullDispatcher implements Dispatcher {
     this.#waiters.delete(waiter);
     this.#expired.delete(waiter);
     if (this.#gatherer !== waiter) return;
-    this.putBack();
-    if (this.#waiters.size > 0) this.#parts.wake();
+    this.#putBack();
+    if (this.#waiters.size > 0) this.#uses.wake();
   }
 }

@@ -1,23 +1,52 @@
-/** The credit that the broker holds, in one unit: messages or bytes. */
-export class Credit {
-  readonly #limit: number;
-  /** What idle sockets may be sitting on, and so cannot be counted on to bring messages. */
-  readonly #stranded: number;
-  /** Below zero when the last message overdrew it. */
-  #outstanding = 0;
+interface Balance {
+  /** Below zero when the last message or batch overdrew it. */
+  outstanding: number;
+  /** The most that it is topped up to. What it holds beyond that, from a time with fewer sources, is not counted. */
+  cap: number;
+}
 
-  constructor(limit: number, shares: number) {
-    this.#limit = limit;
-    this.#stranded = (limit * (shares - 1)) / shares;
+/**
+ * The credit that the broker holds for a consumer's sources, in one unit: messages or bytes.
+ * An idle source sits on its credit, so none gets more than an even share unless it is known to have use for it.
+ */
+export class Credit<Holder> {
+  /** Those that have used half of what they may hold, the longest waiting first. */
+  readonly low = new Set<Holder>();
+  readonly #balances = new Map<Holder, Balance>();
+  readonly #window: number;
+  #limit = 0;
+  #share = 0;
+  #promised = 0;
+
+  constructor(window: number) {
+    this.#window = window;
+    this.divideAmong(1);
   }
 
-  spend(amount: number): void {
-    this.#outstanding -= amount;
+  /** Each source needs one unit at least, so more sources than that widen the window. */
+  divideAmong(sources: number): void {
+    this.#limit = Math.max(this.#window, sources);
+    this.#share = Math.floor(this.#limit / Math.max(1, sources));
+    for (const [holder, balance] of this.#balances)
+      this.#set(holder, balance, balance.outstanding, this.#share);
   }
 
-  /** Credit belongs to one link. */
-  forfeit(): void {
-    this.#outstanding = 0;
+  /** Credit belongs to one link, and starts at zero. */
+  open(holder: Holder): void {
+    this.#balances.set(holder, { outstanding: 0, cap: this.#share });
+    this.low.add(holder);
+  }
+
+  forfeit(holder: Holder): void {
+    const balance = this.#balances.get(holder);
+    if (balance) this.#promised -= counted(balance);
+    this.#balances.delete(holder);
+    this.low.delete(holder);
+  }
+
+  spend(holder: Holder, amount: number): void {
+    const balance = this.#balances.get(holder);
+    if (balance) this.#set(holder, balance, balance.outstanding - amount, balance.cap);
   }
 
   /**
@@ -25,14 +54,42 @@ export class Credit {
    * and any room at all when the rest is taken by messages that wait for a key or a retry.
    */
   isDue(used: number, ready: number): boolean {
-    const free = this.#limit - used - this.#outstanding;
-    return free >= ready && free > 0 && free >= ready + this.#outstanding - this.#stranded;
+    const free = this.#limit - used - this.#promised;
+    if (free < ready || free <= 0 || this.low.size === 0) return false;
+    if (this.#share === this.#limit) return free >= ready + this.#promised;
+    // What other sources hold may never bring a message, so it is not waited for.
+    return ready === 0 || free >= this.#share / 2;
   }
 
-  /** Returns the amount to grant. */
-  topUp(used: number): number {
-    const free = Math.max(0, this.#limit - used - this.#outstanding);
-    this.#outstanding += free;
-    return free;
+  /** Returns the amount to grant. `wanted` is what the source is known to have use for. */
+  topUp(holder: Holder, used: number, wanted?: number): number {
+    const balance = this.#balances.get(holder);
+    const free = this.#limit - used - this.#promised;
+    if (!balance || free <= 0) return 0;
+    const cap = Math.max(this.#capFor(wanted), counted(balance));
+    const target = Math.min(cap, counted(balance) + free);
+    const amount = Math.max(0, target - balance.outstanding);
+    // If it is still low, it waits behind the others.
+    this.low.delete(holder);
+    this.#set(holder, balance, balance.outstanding + amount, cap);
+    return amount;
   }
+
+  /** Sources known to be quiet leave half the window to those known to be busy. */
+  #capFor(wanted: number | undefined): number {
+    if (wanted === undefined || this.#share === this.#limit) return this.#share;
+    return Math.ceil(Math.min(Math.max(wanted, this.#share / 2), this.#limit / 2));
+  }
+
+  #set(holder: Holder, balance: Balance, outstanding: number, cap: number): void {
+    this.#promised -= counted(balance);
+    balance.outstanding = outstanding;
+    balance.cap = cap;
+    this.#promised += counted(balance);
+    if (outstanding <= cap / 2) this.low.add(holder);
+  }
+}
+
+function counted({ outstanding, cap }: Balance): number {
+  return Math.max(0, Math.min(outstanding, cap));
 }

@@ -1,51 +1,75 @@
 // Messages that have arrived and not been handed out, and the credit that keeps them within bounds.
 // - Credit is granted only while it, the queued messages and the reserved room fit the window.
-// - A message set aside to wait for its key has left the line, and still counts as queued.
+// - A message set aside to wait for its key has left the line, and still counts as queued unless it overflows.
 import type { ConsumerSession, SubscriptionSpec } from '../../seam/consuming.js';
 import { Deque } from '../../support/deque.js';
-import { Credit } from './credit.js';
 import type { Envelope } from '../state/envelope.js';
+import { Credit } from './credit.js';
 
 export class ReceiverQueue {
   readonly #line = new Deque<Envelope>();
-  readonly #messageCredit: Credit;
-  readonly #byteCredit: Credit;
-  #session: ConsumerSession | undefined;
+  readonly #messageCredit: Credit<ConsumerSession>;
+  readonly #byteCredit: Credit<ConsumerSession>;
+  #isGranting = false;
   #lineBytes = 0;
   #queued = 0;
+  #overflowing = 0;
+  /** Of the queued and the overflowing. */
   #queuedBytes = 0;
   #reserved = 0;
   #reservedBytes = 0;
 
-  constructor(window: SubscriptionSpec['window'], creditShares: number) {
-    this.#messageCredit = new Credit(window.messages, creditShares);
-    this.#byteCredit = new Credit(window.bytes, creditShares);
+  constructor(window: SubscriptionSpec['window']) {
+    this.#messageCredit = new Credit(window.messages);
+    this.#byteCredit = new Credit(window.bytes);
   }
 
   get queued(): number {
     return this.#queued;
   }
 
+  get overflowing(): number {
+    return this.#overflowing;
+  }
+
   get queuedBytes(): number {
     return this.#queuedBytes;
   }
 
-  startGranting(session: ConsumerSession): void {
-    this.#session = session;
-    this.#messageCredit.forfeit();
-    this.#byteCredit.forfeit();
+  startGranting(): void {
+    this.#isGranting = true;
     this.#replenish();
   }
 
   stopGranting(): void {
-    this.#session = undefined;
+    this.#isGranting = false;
   }
 
-  /** Adds a message for which the broker spent credit. */
-  accept(envelope: Envelope): void {
-    this.#messageCredit.spend(1);
-    this.#byteCredit.spend(envelope.delivery.size);
-    this.append(envelope);
+  divideAmong(sources: number): void {
+    this.#messageCredit.divideAmong(sources);
+    this.#byteCredit.divideAmong(sources);
+  }
+
+  attach(session: ConsumerSession): void {
+    this.#messageCredit.open(session);
+    this.#byteCredit.open(session);
+    this.#replenish();
+  }
+
+  detach(session: ConsumerSession): void {
+    this.#messageCredit.forfeit(session);
+    this.#byteCredit.forfeit(session);
+  }
+
+  /** Takes credit from a session, for messages that it has appended or that it will not ask for. */
+  spend(session: ConsumerSession, messages: number, bytes: number): void {
+    this.#messageCredit.spend(session, messages);
+    this.#byteCredit.spend(session, bytes);
+  }
+
+  refund(session: ConsumerSession, messages: number, bytes: number): void {
+    this.spend(session, messages, bytes);
+    this.#replenish();
   }
 
   append(envelope: Envelope): void {
@@ -74,10 +98,20 @@ export class ReceiverQueue {
     this.#replenish();
   }
 
-  /** Empties the line. The messages keep their room. */
-  setAllAside(): Envelope[] {
-    this.#lineBytes = 0;
-    return this.#line.take();
+  /** Takes those that match out of the line. They keep their room. */
+  setAsideAll(matches: (envelope: Envelope) => boolean): Envelope[] {
+    const taken = extract(this.#line, matches);
+    for (const { delivery } of taken) this.#lineBytes -= delivery.size;
+    return taken;
+  }
+
+  /** Frees the place of a message that was set aside, but not its bytes. */
+  overflow(envelope: Envelope): void {
+    if (envelope.room !== 'queued') return;
+    envelope.room = 'overflow';
+    this.#queued--;
+    this.#overflowing++;
+    this.#replenish();
   }
 
   /** Gives room to a message that is not in the line, while it waits for a retry or a dead-letter write. */
@@ -116,24 +150,42 @@ export class ReceiverQueue {
   }
 
   #uncount(envelope: Envelope): void {
-    if (envelope.room === 'queued') {
-      this.#queued--;
-      this.#queuedBytes -= envelope.delivery.size;
-    } else if (envelope.room === 'reserved') {
-      this.#reserved--;
-      this.#reservedBytes -= envelope.delivery.size;
-    }
+    const { room, delivery } = envelope;
     envelope.room = undefined;
+    if (room === 'reserved') {
+      this.#reserved--;
+      this.#reservedBytes -= delivery.size;
+    } else if (room) {
+      if (room === 'queued') this.#queued--;
+      else this.#overflowing--;
+      this.#queuedBytes -= delivery.size;
+    }
   }
 
   #replenish(): void {
     const used = this.#queued + this.#reserved;
     const usedBytes = this.#queuedBytes + this.#reservedBytes;
-    if (
+    const isDue =
       this.#messageCredit.isDue(used, this.#line.length) ||
-      this.#byteCredit.isDue(usedBytes, this.#lineBytes)
-    ) {
-      this.#session?.grant(this.#messageCredit.topUp(used), this.#byteCredit.topUp(usedBytes));
+      this.#byteCredit.isDue(usedBytes, this.#lineBytes);
+    if (isDue && this.#isGranting) this.#grant(used, usedBytes);
+  }
+
+  #grant(used: number, usedBytes: number): void {
+    for (const session of new Set([...this.#messageCredit.low, ...this.#byteCredit.low])) {
+      const messages = this.#messageCredit.topUp(session, used, session.ready?.());
+      const bytes = this.#byteCredit.topUp(session, usedBytes);
+      if (messages > 0 || bytes > 0) session.grant(messages, bytes);
     }
   }
+}
+
+/** Removes and returns those that match. The rest keep their order. */
+export function extract<T>(line: Deque<T>, matches: (item: T) => boolean): T[] {
+  const taken: T[] = [];
+  for (const item of line.take()) {
+    if (matches(item)) taken.push(item);
+    else line.push(item);
+  }
+  return taken;
 }

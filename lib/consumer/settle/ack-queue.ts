@@ -1,30 +1,49 @@
 // Carries settlements to the broker in batches.
 // - Batches overlap on the wire, so waiting for a confirmation slows nothing.
 // - Every ack ends confirmed, obsolete, or counted in `lostAcks`.
-import { type SingleLane, singleLane } from '../../batch-queue/single-lane.js';
-import type { Delivery, Nack } from '../../seam/consuming.js';
+import { BatchQueue } from '../../batch-queue/batch-queue.js';
+import type { Delivery, Nack, Subscription } from '../../seam/consuming.js';
 import { MillraceError } from '../../support/errors.js';
 import { within } from '../../support/promises.js';
-import type { Envelope } from '../state/envelope.js';
-import type { Parts } from '../parts.js';
+import type { AttachedSource } from '../receive/attached-source.js';
+import type { Reporter } from '../reporter.js';
+import type { ConsumerSettings } from '../settings.js';
+import type { Counters } from '../state/counters.js';
+import { bySource, type Envelope } from '../state/envelope.js';
+
+interface Setup {
+  readonly settings: Pick<ConsumerSettings, 'ackGroup' | 'logger'>;
+  readonly resends: Subscription['resends'];
+  readonly counters: Counters;
+  readonly reporter: Reporter;
+  /** Called for each batch. */
+  readonly sending: () => void;
+}
 
 export class AckQueue {
-  readonly #parts: Parts;
-  readonly #batches: SingleLane<Envelope>;
+  readonly #resends: Subscription['resends'];
+  readonly #counters: Counters;
+  readonly #reporter: Reporter;
+  readonly #batches: BatchQueue<Envelope>;
   readonly #unconfirmed = new Set<Promise<void>>();
   #held: Promise<unknown> | undefined;
   #lostAtLastFlush = 0;
   #warnedAtReconnect = -1;
 
-  constructor(parts: Parts) {
-    const { ackGroup, logger } = parts.settings;
-    this.#parts = parts;
-    // Unsettled deliveries already bound it.
-    this.#batches = singleLane<Envelope>({
+  constructor({ settings: { ackGroup, logger }, resends, counters, reporter, sending }: Setup) {
+    this.#resends = resends;
+    this.#counters = counters;
+    this.#reporter = reporter;
+    this.#batches = new BatchQueue<Envelope>({
       consumer: (batch) => {
-        const sent: Promise<void> = this.#send(batch).finally(() => this.#unconfirmed.delete(sent));
-        this.#unconfirmed.add(sent);
+        sending();
+        for (const [source, part] of bySource(batch)) {
+          const sent: Promise<void> = this.#send(source, part).finally(() => this.#unconfirmed.delete(sent));
+          this.#unconfirmed.add(sent);
+        }
       },
+      // Unsettled deliveries already bound it.
+      bufferSize: Infinity,
       maxBatchSize: ackGroup.maxMessages,
       lingerMs: ackGroup.maxDelayMs,
       logger,
@@ -49,7 +68,7 @@ export class AckQueue {
         `The broker did not confirm the acks within timeoutMs (${timeoutMs})`,
       );
     });
-    this.#lostAtLastFlush = this.#parts.counters.lostAcks;
+    this.#lostAtLastFlush = this.#counters.lostAcks;
     if (this.#lostAtLastFlush > lostBefore) {
       const lost = this.#lostAtLastFlush - lostBefore;
       throw new MillraceError(
@@ -60,7 +79,7 @@ export class AckQueue {
   }
 
   /** Sends nothing while the subscription moves: a broker that acks by id would apply it to the replay. */
-  async holdDuring(move: Promise<void>): Promise<void> {
+  async holdDuring(move: Promise<unknown>): Promise<void> {
     this.#held = Promise.allSettled([move]).then(() => (this.#held = undefined));
     await move;
   }
@@ -70,64 +89,54 @@ export class AckQueue {
     await Promise.all(this.#unconfirmed);
   }
 
-  async #send(batch: readonly Envelope[]): Promise<void> {
-    const { connection, subscription, counters } = this.#parts;
+  async #send({ link }: AttachedSource, batch: readonly Envelope[]): Promise<void> {
     for (;;) {
       while (this.#held) await this.#held;
-      const { acks, nacks, lost } = this.#sort(batch);
-      const { session } = connection;
+      const { acks, nacks, lost } = sort(batch);
+      const { session } = link;
       this.#countLost(lost);
       if (acks.length + nacks.length === 0) return;
       try {
-        if (session) counters.ackBatches++;
-        await connection.request((current) => current.settle(acks, nacks));
+        if (session) this.#counters.ackBatches++;
+        await link.request((current) => current.settle(acks, nacks));
         return;
       } catch (error) {
         // What the broker made of the batch is unknown, so start again from a new link.
-        if (session && connection.session === session) connection.drop(error as MillraceError);
+        if (session && link.session === session) link.drop(error as MillraceError);
       }
-      if (subscription.resends === 'never') return;
-      if (subscription.resends === 'on-reconnect' || !(await this.#reconnected())) {
+      if (this.#resends === 'never') return;
+      const [reconnect] = this.#resends === 'after-lease' ? await Promise.allSettled([link.whenUp()]) : [];
+      if (reconnect?.status !== 'fulfilled') {
         this.#countLost(acks.length);
         return;
       }
     }
   }
 
-  #reconnected(): Promise<boolean> {
-    return this.#parts.connection.whenUp().then(
-      () => true,
-      () => false,
-    );
-  }
-
-  #sort(batch: readonly Envelope[]): { acks: Delivery[]; nacks: Nack[]; lost: number } {
-    const { arrivals } = this.#parts;
-    const acks: Delivery[] = [];
-    const nacks: Nack[] = [];
-    let lost = 0;
-    for (const envelope of batch) {
-      const { delivery, nackDelayMs } = envelope;
-      const answer = arrivals.answer(envelope);
-      if (nackDelayMs !== undefined) {
-        // A lost nack costs nothing: the message returns anyway.
-        if (answer === 'wanted') nacks.push({ delivery, delayMs: nackDelayMs });
-      } else if (answer === 'wanted') acks.push(delivery);
-      else if (answer === 'lost') lost++;
-    }
-    return { acks, nacks, lost };
-  }
-
   #countLost(count: number): void {
-    const { counters, reporter } = this.#parts;
+    const counters = this.#counters;
     counters.lostAcks += count;
     if (count === 0 || this.#warnedAtReconnect === counters.reconnects) return;
     this.#warnedAtReconnect = counters.reconnects;
-    reporter.warn(
+    this.#reporter.warn(
       new MillraceError(
         'CONNECTION_FAILED',
         'Acks were lost with the connection, so their messages may come again',
       ),
     );
   }
+}
+
+function sort(batch: readonly Envelope[]): { acks: Delivery[]; nacks: Nack[]; lost: number } {
+  const acks: Delivery[] = [];
+  const nacks: Nack[] = [];
+  let lost = 0;
+  for (const { delivery, setbacks, settlement } of batch) {
+    if (setbacks?.nackDelayMs !== undefined) {
+      // A lost nack costs nothing: the message returns anyway.
+      if (settlement === 'wanted') nacks.push({ delivery, delayMs: setbacks.nackDelayMs });
+    } else if (settlement === 'wanted') acks.push(delivery);
+    else if (settlement === 'lost') lost++;
+  }
+  return { acks, nacks, lost };
 }

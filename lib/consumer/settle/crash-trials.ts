@@ -2,105 +2,178 @@
 // A crash raises the delivery count of everything prefetched, so the count alone names nobody. A message near
 // the limit is therefore handed out alone, after the broker has all earlier acks and has recorded the trial.
 // Only trials that never ended count against a message.
+// Running alone is slow, and restarts make suspects too. So after a second of it, and until a trial turns up
+// a crash, one suspect at a time is recorded while the others run beside it.
+import { platform } from '#platform';
+import { Countdown } from '../../support/countdown.js';
 import { MillraceError, toMillraceError, wrapError } from '../../support/errors.js';
-import type { AckQueue } from './ack-queue.js';
+import type { ReceiverQueue } from '../receive/receiver-queue.js';
+import type { Reporter } from '../reporter.js';
 import type { Envelope } from '../state/envelope.js';
-import type { Parts } from '../parts.js';
+import type { InFlight } from '../state/in-flight.js';
+import type { AckQueue } from './ack-queue.js';
 
 /** One could be a coincidence, such as a deploy. */
 const CRASHES_OF_POISON = 2;
 /** How long other work may hold up a trial, and a trial other work. After that nothing is recorded. */
 const PATIENCE_MS = 30_000;
+const ALONE_BUDGET_MS = 1000;
+/** Charged for each trial beside the time of its call, for its round trips. */
+const TRIAL_COST_MS = 10;
+
+interface Setup {
+  readonly maxRedeliverCount: number;
+  readonly queue: ReceiverQueue;
+  readonly inFlight: InFlight;
+  readonly acks: AckQueue;
+  readonly reporter: Reporter;
+  readonly wake: () => void;
+}
+
+interface Trial {
+  readonly suspect: Envelope;
+  holdsLine: boolean;
+  ended?: Promise<void>;
+}
 
 export class CrashTrials {
-  readonly #parts: Parts;
-  readonly #acks: AckQueue;
   readonly #limit: number;
+  readonly #queue: ReceiverQueue;
+  readonly #inFlight: InFlight;
+  readonly #acks: AckQueue;
+  readonly #reporter: Reporter;
+  readonly #wake: () => void;
   readonly #verdicts = new WeakMap<Envelope, true | MillraceError>();
-  #trial: { readonly suspect: Envelope; readonly ended: Promise<void> } | undefined;
+  #trial: Trial | undefined;
+  #lastTrialAt = -Infinity;
+  #budgetMs = 0;
   /** Patience ran out, so the rest of this run of suspects goes untried. */
-  #crowded = false;
-  #closed = false;
+  #isCrowded = false;
+  #isClosed = false;
 
-  constructor(parts: Parts, acks: AckQueue, maxRedeliverCount: number) {
-    this.#parts = parts;
-    this.#acks = acks;
+  constructor({ maxRedeliverCount, queue, inFlight, acks, reporter, wake }: Setup) {
     this.#limit = maxRedeliverCount;
+    this.#queue = queue;
+    this.#inFlight = inFlight;
+    this.#acks = acks;
+    this.#reporter = reporter;
+    this.#wake = wake;
   }
 
   /** While true, no retry starts either. */
-  get inSession(): boolean {
-    return this.#trial !== undefined;
+  get isIsolating(): boolean {
+    return this.#trial?.holdsLine ?? false;
   }
 
-  /** Whether the head of the queue may go on, must wait for a wake-up, or is convicted. */
+  /** Whether the head of the queue may go on, must wait for a wake-up, or is poison. */
   judge(head: Envelope): boolean | MillraceError {
+    const current = this.#trial;
     // A batch that gave up puts messages back ahead of the suspect, whose turn comes only after theirs.
-    if (this.#trial) return this.#verdicts.get(head) ?? head.arrival < this.#trial.suspect.arrival;
+    if (current)
+      return this.#verdicts.get(head) ?? (!current.holdsLine || head.arrival < current.suspect.arrival);
     const isSuspect = this.#isSuspect(head);
-    this.#crowded &&= isSuspect;
+    this.#isCrowded &&= isSuspect;
     if (!isSuspect) return true;
-    const verdict = this.#verdicts.get(head) ?? this.#crowded;
+    const verdict = this.#verdicts.get(head) ?? this.#isCrowded;
     if (verdict) return verdict;
-    const ended = this.#try(head).finally(() => {
+    const trial: Trial = (this.#trial = { suspect: head, holdsLine: true });
+    trial.ended = this.#try(trial).finally(() => {
       this.#trial = undefined;
-      this.#parts.wake();
+      this.#lastTrialAt = platform.workClock();
+      this.#wake();
     });
-    this.#trial = { suspect: head, ended };
     return false;
   }
 
   /** Ends a trial under way: closing is no crash. */
   async close(): Promise<void> {
-    this.#closed = true;
-    this.#parts.inHand.changed();
+    this.#isClosed = true;
+    this.#inFlight.changed();
     await this.#trial?.ended;
   }
 
-  #isSuspect(envelope: Envelope): boolean {
-    const { delivery } = envelope;
+  #isSuspect({ delivery, source }: Envelope): boolean {
     return (
       delivery.redeliveryCount() >= Math.max(1, this.#limit - 1) &&
-      this.#parts.subscription.takesNacks &&
       // While disconnected, the broker cannot be asked.
-      (this.#parts.connection.session?.trials?.mayHaveCrashed(delivery) ?? false)
+      (source.link.session?.trials?.mayHaveCrashed(delivery) ?? false)
     );
   }
 
   #isQuiet(): boolean {
-    return !this.#parts.inHand.some(({ running, stage }) => running || stage === 'in-hand');
+    return !this.#inFlight.some(isAtWork);
   }
 
   /** At the head of the queue or gathered for a batch. One set aside for its key could wait long, so it goes untried. */
   #isNext(suspect: Envelope): boolean {
-    return suspect.stage === 'queued' && (!suspect.room || this.#parts.queue.peek() === suspect);
+    return suspect.stage === 'queued' && (!suspect.room || this.#queue.peek() === suspect);
   }
 
-  async #try(suspect: Envelope): Promise<void> {
-    const { inHand, arrivals, connection, reporter, wake } = this.#parts;
-    const { delivery } = suspect;
-    const calledOff = (): boolean => this.#closed || arrivals.isStale(suspect);
+  async #try(trial: Trial): Promise<void> {
+    const { suspect } = trial;
+    const { delivery, source } = suspect;
     try {
-      this.#crowded = !(await inHand.until(() => calledOff() || this.#isQuiet(), PATIENCE_MS));
-      await this.#acks.settled();
-      if (this.#crowded || calledOff()) return;
-      const crashes = (await connection.request(async ({ trials }) => trials?.begin(delivery))) ?? 0;
+      if (platform.workClock() - this.#lastTrialAt > PATIENCE_MS) this.#announce();
+      let isAlone = this.#budgetMs > 0;
+      if (isAlone && !(await this.#clearTheFloor(suspect))) return;
+      const crashes = (await source.link.request(async ({ trials }) => trials?.begin(delivery))) ?? 0;
       if (crashes >= CRASHES_OF_POISON && suspect.redeliveryCount > this.#limit) {
         const reason = `Its consumer died while handling it alone, ${crashes} times in a row`;
         this.#verdicts.set(suspect, new MillraceError('LIMIT_EXCEEDED', reason));
         return;
       }
-      this.#verdicts.set(suspect, true);
-      wake();
-      const survived = (): boolean => !this.#isNext(suspect) && this.#isQuiet();
-      this.#crowded = !(await inHand.until(() => calledOff() || survived(), PATIENCE_MS));
-      if (arrivals.answer(suspect) === 'wanted')
-        await connection.request(async ({ trials }) => trials?.end(delivery));
+      if (crashes > 0) this.#budgetMs = Infinity;
+      if (crashes > 0 && !isAlone) isAlone = await this.#clearTheFloor(suspect);
+      trial.holdsLine = isAlone;
+      await this.#watch(suspect, isAlone);
+      if (suspect.settlement === 'wanted')
+        await source.link.request(async ({ trials }) => trials?.end(delivery));
     } catch (thrown) {
       const error = toMillraceError(thrown, 'CONNECTION_FAILED', 'The request failed');
-      reporter.warn(wrapError(error.code, `Could not watch message ${delivery.id()} for crashes`, error));
+      this.#reporter.warn(
+        wrapError(error.code, `Could not watch message ${delivery.id()} for crashes`, error),
+      );
     } finally {
       if (!this.#verdicts.has(suspect)) this.#verdicts.set(suspect, true);
     }
   }
+
+  #announce(): void {
+    this.#budgetMs = ALONE_BUDGET_MS;
+    this.#reporter.warn(
+      new MillraceError(
+        'LIMIT_EXCEEDED',
+        'Messages have been delivered nearly deadLetter.maxRedeliverCount times, perhaps because one of them ' +
+          'kills its process. They are on trial, and for a moment run one at a time',
+      ),
+    );
+  }
+
+  /** Waits until nothing else runs and the broker has every ack. False if the trial cannot go ahead. */
+  async #clearTheFloor(suspect: Envelope): Promise<boolean> {
+    this.#isCrowded = !(await this.#until(suspect, () => this.#isQuiet()));
+    await this.#acks.settled();
+    return !this.#isCrowded && !this.#isClosed && !suspect.isStale;
+  }
+
+  async #watch(suspect: Envelope, isAlone: boolean): Promise<void> {
+    const startedAt = platform.workClock();
+    this.#verdicts.set(suspect, true);
+    this.#wake();
+    const hasSurvived = (): boolean =>
+      !this.#isNext(suspect) && (isAlone ? this.#isQuiet() : !isAtWork(suspect));
+    this.#isCrowded = !(await this.#until(suspect, hasSurvived));
+    this.#budgetMs -= platform.workClock() - startedAt + TRIAL_COST_MS;
+  }
+
+  #until(suspect: Envelope, condition: () => boolean): Promise<boolean> {
+    return this.#inFlight.until(
+      () => this.#isClosed || suspect.isStale || condition(),
+      new Countdown(PATIENCE_MS),
+    );
+  }
+}
+
+function isAtWork({ isRunning, stage }: Envelope): boolean {
+  return isRunning || stage === 'in-hand';
 }

@@ -1,70 +1,76 @@
-import type { Publisher } from '../../producer/publisher.js';
+import { copyOf } from '../../producer/copy.js';
+import { DEFAULT_LIMITS, Router } from '../../producer/router.js';
+import type { SubscriptionSpec } from '../../seam/consuming.js';
+import type { Protocol } from '../../seam/protocol.js';
 import { backoffDelay } from '../../support/backoff.js';
-import { isPermanent, toMillraceError, wrapError } from '../../support/errors.js';
-import { type Deferred, deferred, within } from '../../support/promises.js';
+import { isPermanent, type MillraceError, toMillraceError, wrapError } from '../../support/errors.js';
+import type { Pauses } from '../../support/pauses.js';
+import type { ConnectionPool } from '../../transport/pool.js';
+import type { Reporter } from '../reporter.js';
 import type { Envelope } from '../state/envelope.js';
-import type { Parts } from '../parts.js';
 
 const WRITE_BACKOFF = { minDelayMs: 100, maxDelayMs: 10_000 };
 const MAX_REASON_LENGTH = 500;
 
+interface Setup {
+  readonly topic: string;
+  readonly spec: SubscriptionSpec;
+  readonly protocol: Protocol;
+  readonly pool: ConnectionPool;
+  readonly reporter: Reporter;
+  /** Once they are over, writes under way go on, and each new one gets a single try. */
+  readonly pauses: Pauses;
+}
+
 /** Writes copies to the dead-letter topic. */
 export class DeadLetters {
-  readonly #parts: Parts;
-  readonly #publisher: Publisher;
-  readonly #pauses = new Set<Deferred<void>>();
-  #retrying = true;
+  readonly #uses: Setup;
+  readonly #router: Router;
 
-  constructor(parts: Parts, publisher: Publisher) {
-    this.#parts = parts;
-    this.#publisher = publisher;
+  constructor(uses: Setup) {
+    const { topic, protocol, pool, reporter } = uses;
+    const warn = (error: MillraceError): void =>
+      reporter.warn(wrapError(error.code, 'Dead-letter topic', error));
+    const publication = protocol.publication({ topic, retained: true });
+    this.#uses = uses;
+    this.#router = new Router(publication, pool, DEFAULT_LIMITS, { warning: warn, failed: warn });
+  }
+
+  open(): Promise<void> {
+    return this.#router.open();
   }
 
   /** Tries until the copy is `stored`, can `never` be, or is `given-up` because the original will come again. */
   async write(envelope: Envelope, reason: string): Promise<'stored' | 'never' | 'given-up'> {
-    const { arrivals, reporter, settings } = this.#parts;
+    const { spec, protocol, reporter, pauses } = this.#uses;
     const { delivery } = envelope;
-    const copy = {
-      data: delivery.data(),
-      key: delivery.key(),
-      eventTime: delivery.eventTime(),
-      properties: {
-        ...delivery.properties(),
-        REAL_TOPIC: delivery.topic(),
-        REAL_SUBSCRIPTION: settings.spec.name ?? '',
-        ORIGIN_MESSAGE_ID: delivery.id(),
-        DEAD_LETTER_REASON: asOneLine(reason),
-      },
+    const properties = {
+      ...delivery.properties(),
+      REAL_TOPIC: delivery.topic(),
+      REAL_SUBSCRIPTION: spec.name ?? '',
+      ORIGIN_MESSAGE_ID: delivery.id(),
+      DEAD_LETTER_REASON: asOneLine(reason),
     };
+    const copy = copyOf(delivery, properties, protocol);
     let failures = 0;
     do {
       try {
-        await this.#publisher.publish(copy);
+        await this.#router.publish(copy);
         return 'stored';
       } catch (thrown) {
         const error = toMillraceError(thrown, 'CONNECTION_FAILED', 'The write failed');
-        const hopeless = isPermanent(error) || (this.#retrying && this.#publisher.isClosed);
+        const hopeless = isPermanent(error) || (!pauses.isOver && this.#router.isClosed);
         const what = hopeless ? 'can never be dead-lettered, so it is nacked' : 'was not dead-lettered yet';
         reporter.warn(wrapError(error.code, `Message ${delivery.id()} ${what}`, error), envelope.message);
         if (hopeless) return 'never';
       }
-      await this.#pause(backoffDelay(WRITE_BACKOFF, ++failures));
-    } while (this.#retrying && !arrivals.isStale(envelope));
+      await pauses.wait(backoffDelay(WRITE_BACKOFF, ++failures));
+    } while (!pauses.isOver && !envelope.isStale);
     return 'given-up';
   }
 
-  /** Writes under way go on, and each new one gets a single try. */
-  stopRetrying(): void {
-    this.#retrying = false;
-    for (const pause of this.#pauses) pause.resolve();
-  }
-
-  async #pause(delayMs: number): Promise<void> {
-    if (!this.#retrying) return;
-    const pause = deferred();
-    this.#pauses.add(pause);
-    await within(delayMs, pause.promise, () => undefined);
-    this.#pauses.delete(pause);
+  close(): Promise<void> {
+    return this.#router.close();
   }
 }
 

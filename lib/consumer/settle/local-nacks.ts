@@ -1,5 +1,5 @@
-import { Envelope } from '../state/envelope.js';
-import type { Parts } from '../parts.js';
+import type { ReceiverQueue } from '../receive/receiver-queue.js';
+import type { Envelope } from '../state/envelope.js';
 
 /** So that many small messages cannot be held without bound. */
 const MIN_WEIGHT_BYTES = 1024;
@@ -9,36 +9,41 @@ const MIN_WEIGHT_BYTES = 1024;
  * and not its size, so that a few nacks do not stop a small queue.
  */
 export class LocalNacks {
-  readonly #parts: Parts;
+  readonly #queue: ReceiverQueue;
+  readonly #arriving: () => void;
   readonly #waiting = new Set<Envelope>();
 
-  constructor(parts: Parts) {
-    this.#parts = parts;
+  constructor(queue: ReceiverQueue, arriving: () => void) {
+    this.#queue = queue;
+    this.#arriving = arriving;
+  }
+
+  get size(): number {
+    return this.#waiting.size;
   }
 
   add(nacked: Envelope, delayMs: number): void {
-    const { arrivals, queue, wake } = this.#parts;
-    if (arrivals.isStale(nacked)) return;
-    const again = new Envelope(nacked.delivery, nacked.arrival, nacked.localRedeliveries + 1);
+    if (nacked.isStale) return;
+    const again = nacked.redelivered();
     this.#waiting.add(again);
-    queue.reserveBytes(weight(again));
-    again.timer = setTimeout(() => {
-      queue.append(again);
+    this.#queue.reserveBytes(weight(again));
+    again.startTimer(delayMs, () => {
+      this.#arriving();
+      this.#queue.append(again);
       this.#remove(again);
-      wake();
-    }, delayMs);
+    });
   }
 
-  clear(): Envelope[] {
-    const all = [...this.#waiting];
-    for (const envelope of all) this.#remove(envelope);
-    return all;
+  take(matches: (envelope: Envelope) => boolean): Envelope[] {
+    const taken = [...this.#waiting].filter(matches);
+    for (const envelope of taken) this.#remove(envelope);
+    return taken;
   }
 
   #remove(envelope: Envelope): void {
     envelope.cancelTimer();
     this.#waiting.delete(envelope);
-    this.#parts.queue.reserveBytes(-weight(envelope));
+    this.#queue.reserveBytes(-weight(envelope));
   }
 }
 

@@ -1,32 +1,50 @@
+//   queued -> in-hand <-> retrying        Any of these three can go on to dead-lettering or settled,
+//   dead-lettering -> settled             and all that is unsettled when the consumer closes is released.
 import type { Delivery } from '../../seam/consuming.js';
+import type { MillraceError } from '../../support/errors.js';
 import type { Timer } from '../../support/promises.js';
+import type { KeyLine } from '../dispatch/key-order.js';
 import type { Message } from '../message.js';
+import type { AttachedSource } from '../receive/attached-source.js';
 
-/** Only a message `in-hand` or `retrying` can be settled. */
 export type Stage =
   'queued' | 'in-hand' | 'retrying' | 'dead-lettering' | 'settled' | 'auto-acked' | 'released';
+
+/** What only a message that meets trouble needs. */
+export class Setbacks {
+  /** Failed calls that count against `retry.maxAttempts`. */
+  failures = 0;
+  /** How many calls had started at the first of those. */
+  firstFailedAfter = 0;
+  /** How often the client itself has redelivered it. */
+  localRedeliveries = 0;
+  /** Its place among those that wait for a slot, if not its arrival. */
+  rank: number | undefined;
+  /** Why it must not be handed out. */
+  rejection: MillraceError | undefined;
+  /** Set if it was settled by a nack. */
+  nackDelayMs: number | undefined;
+  /** The ack timeout, or the wait before a retry or a local redelivery. */
+  timer: Timer | undefined;
+}
 
 /** All that the consumer knows of one delivery. */
 export class Envelope {
   readonly delivery: Delivery;
-  /** Its place in the order of arrival. */
+  readonly source: AttachedSource;
+  /** Its place in the order of arrival, over all sources. */
   readonly arrival: number;
-  /** How often the client itself has redelivered it. */
-  readonly localRedeliveries: number;
-  stage: Stage = 'queued';
-  /** How it counts against the receiver queue's bounds. */
-  room: 'queued' | 'reserved' | undefined;
-  /** A listener call is under way, whatever the stage. */
-  running = false;
+  /** How it counts against the receiver queue's bounds. One in `overflow` counts by its bytes alone. */
+  room: 'queued' | 'reserved' | 'overflow' | undefined;
+  /** Set while a listener call is under way, whatever the stage. */
+  callStartedAt: number | undefined;
   /** Boxed, because a schema may give undefined. Missing until decoded, and under the bytes schema. */
   decoded: { readonly value: unknown } | undefined;
   /** The current attempt's, until the envelope is retired. */
   message: Message<unknown> | undefined;
-  /** The ack timeout, or the wait before a retry. */
-  timer: Timer | undefined;
-  heldKey: string | undefined;
-  /** Set if it was settled by a nack. */
-  nackDelayMs: number | undefined;
+  /** Set while it holds its order key. */
+  line: KeyLine | undefined;
+  setbacks: Setbacks | undefined;
 
   // Kept by InFlight.
   turn = 0;
@@ -34,19 +52,113 @@ export class Envelope {
   previous: Envelope | undefined;
   next: Envelope | undefined;
 
-  constructor(delivery: Delivery, arrival: number, localRedeliveries = 0) {
+  #stage: Stage = 'queued';
+
+  constructor(delivery: Delivery, source: AttachedSource, arrival: number) {
     this.delivery = delivery;
+    this.source = source;
     this.arrival = arrival;
-    this.localRedeliveries = localRedeliveries;
+  }
+
+  get stage(): Stage {
+    return this.#stage;
+  }
+
+  get isRunning(): boolean {
+    return this.callStartedAt !== undefined;
+  }
+
+  /** Whether the user can still settle it. */
+  get isOpen(): boolean {
+    return this.#stage === 'in-hand' || this.#stage === 'retrying';
+  }
+
+  get isSettled(): boolean {
+    return this.#stage === 'settled' || this.#stage === 'auto-acked';
+  }
+
+  /** A stale message is neither handed out nor retried: the broker sends it again if it is still wanted. */
+  get isStale(): boolean {
+    return this.source.history.isStale(this.arrival);
+  }
+
+  /** Whether the broker can still be told how this delivery ended, and if not, whether that matters. */
+  get settlement(): 'wanted' | 'lost' | 'obsolete' {
+    return this.source.history.settlementOf(this.arrival);
+  }
+
+  get isLastDelivery(): boolean {
+    return this.delivery.isLastDelivery?.() ?? false;
   }
 
   get redeliveryCount(): number {
-    return this.delivery.redeliveryCount() + this.localRedeliveries;
+    return this.delivery.redeliveryCount() + (this.setbacks?.localRedeliveries ?? 0);
+  }
+
+  get defaultOrderKey(): string | undefined {
+    return this.delivery.orderingKey?.() ?? this.delivery.key();
+  }
+
+  noteSetback(): Setbacks {
+    return (this.setbacks ??= new Setbacks());
+  }
+
+  /** The same delivery, to be queued again by the client itself. */
+  redelivered(): Envelope {
+    const again = new Envelope(this.delivery, this.source, this.arrival);
+    again.noteSetback().localRedeliveries = (this.setbacks?.localRedeliveries ?? 0) + 1;
+    return again;
+  }
+
+  /** The next change of stage cancels it. */
+  startTimer(delayMs: number, callback: () => void): void {
+    this.noteSetback().timer = setTimeout(callback, delayMs);
   }
 
   cancelTimer(): void {
-    if (this.timer === undefined) return;
-    clearTimeout(this.timer);
-    this.timer = undefined;
+    if (this.setbacks?.timer === undefined) return;
+    clearTimeout(this.setbacks.timer);
+    this.setbacks.timer = undefined;
   }
+
+  handOut(): void {
+    this.#enter('in-hand');
+  }
+
+  awaitRetry(): void {
+    this.#enter('retrying');
+  }
+
+  beginDeadLetter(): void {
+    this.#enter('dead-lettering');
+  }
+
+  settle(byReturning = false): void {
+    this.#enter(byReturning ? 'auto-acked' : 'settled');
+  }
+
+  release(): void {
+    this.#enter('released');
+  }
+
+  #enter(stage: Stage): void {
+    this.#stage = stage;
+    this.cancelTimer();
+  }
+}
+
+export function byArrival(a: Envelope, b: Envelope): number {
+  return a.arrival - b.arrival;
+}
+
+export function bySource(envelopes: Envelope[]): Map<AttachedSource, Envelope[]> {
+  const first = envelopes[0]?.source;
+  if (first && envelopes.every(({ source }) => source === first)) return new Map([[first, envelopes]]);
+  const parts = new Map<AttachedSource, Envelope[]>();
+  for (const envelope of envelopes) {
+    const part = parts.get(envelope.source);
+    if (part) part.push(envelope);
+    else parts.set(envelope.source, [envelope]);
+  }
+  return parts;
 }

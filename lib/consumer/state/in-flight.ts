@@ -1,4 +1,4 @@
-import { within } from '../../support/promises.js';
+import type { Countdown } from '../../support/countdown.js';
 import type { Envelope } from './envelope.js';
 
 /**
@@ -67,17 +67,17 @@ export class InFlight {
     });
   }
 
-  /** Resolves true once the condition holds, or false after `timeoutMs`. */
-  async until(condition: () => boolean, timeoutMs: number): Promise<boolean> {
+  /** Resolves true once the condition holds, or false `extraMs` after the countdown has run out. */
+  async until(condition: () => boolean, countdown: Countdown, extraMs = 0): Promise<boolean> {
     let watcher!: () => void;
-    const held = new Promise<boolean>((resolve) => {
+    const held = new Promise<void>((resolve) => {
       watcher = () => {
-        if (condition()) resolve(true);
+        if (condition()) resolve();
       };
     });
     this.#watchers = [...this.#watchers, watcher];
     this.changed();
-    const inTime = await within(timeoutMs, held, () => false);
+    const inTime = await countdown.allows(held, extraMs);
     this.#watchers = this.#watchers.filter((other) => other !== watcher);
     return inTime;
   }

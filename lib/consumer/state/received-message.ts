@@ -1,4 +1,6 @@
 import { platform } from '#platform';
+import { DELIVERY, type Received } from '../../producer/copy.js';
+import type { Delivery } from '../../seam/consuming.js';
 import { fields, invalid, milliseconds, optional, text } from '../../support/options.js';
 import { parseJsonPayload } from '../../support/payload.js';
 import type { Envelope } from './envelope.js';
@@ -13,7 +15,7 @@ export interface MessageOwner {
 export const nackOptions = fields({ delayMs: optional(milliseconds()) });
 
 /** The user's view of an envelope. It decodes a field only when that is read. */
-export class ReceivedMessage implements Message<unknown> {
+export class ReceivedMessage implements Message<unknown>, Received {
   readonly attempt: number;
   readonly #envelope: Envelope;
   readonly #owner: MessageOwner;
@@ -33,8 +35,16 @@ export class ReceivedMessage implements Message<unknown> {
     throw invalid(`The argument of ${call}`, 'a message from this consumer', message);
   }
 
+  static deliveryOf(message: unknown): Delivery {
+    return (message as Received)[DELIVERY];
+  }
+
   static abort(message: unknown, reason: Error): void {
     if (message instanceof ReceivedMessage) (message.#controller ??= new AbortController()).abort(reason);
+  }
+
+  get [DELIVERY](): Delivery {
+    return this.#envelope.delivery;
   }
 
   get id(): string {
@@ -47,6 +57,22 @@ export class ReceivedMessage implements Message<unknown> {
 
   get key(): string | undefined {
     return this.#envelope.delivery.key();
+  }
+
+  get orderingKey(): string | undefined {
+    return this.#envelope.delivery.orderingKey?.();
+  }
+
+  get isTombstone(): boolean {
+    return this.#envelope.delivery.isTombstone?.() ?? false;
+  }
+
+  get producerName(): string | undefined {
+    return this.#envelope.delivery.producerName?.();
+  }
+
+  get schemaVersion(): number | undefined {
+    return this.#envelope.delivery.schemaVersion?.();
   }
 
   get data(): Uint8Array {
@@ -111,7 +137,10 @@ export class ReceivedMessage implements Message<unknown> {
 type DataFields = Omit<Message<unknown>, 'signal' | 'text' | 'json' | keyof MessageOwner>;
 
 export function dataFields(message: Message<unknown>): DataFields {
-  const { id, topic, key, data, value, properties, publishTime, eventTime, redeliveryCount, attempt } =
-    message;
-  return { id, topic, key, data, value, properties, publishTime, eventTime, redeliveryCount, attempt };
+  const { id, topic, key, orderingKey, data, value, isTombstone, properties } = message;
+  const { publishTime, eventTime, producerName, schemaVersion, redeliveryCount, attempt } = message;
+  return {
+    ...{ id, topic, key, orderingKey, data, value, isTombstone, properties },
+    ...{ publishTime, eventTime, producerName, schemaVersion, redeliveryCount, attempt },
+  };
 }

@@ -1,0 +1,37 @@
+import type { Subscription } from '../../seam/consuming.js';
+
+/**
+ * Remembers, by arrival number, where a source's links ended and its subscription moved.
+ * That is how an ack for an old delivery never settles a different message.
+ */
+export class SourceHistory {
+  readonly #resends: Subscription['resends'];
+  #staleBefore = 0;
+  #lostBefore = 0;
+  #obsoleteBefore = 0;
+
+  constructor(resends: Subscription['resends']) {
+    this.#resends = resends;
+  }
+
+  /** Returns whether that made every delivery so far stale. */
+  linkEnded(arrivals: number): boolean {
+    if (this.#resends === 'never') this.#obsoleteBefore = arrivals;
+    if (this.#resends !== 'on-reconnect') return false;
+    this.#staleBefore = this.#lostBefore = arrivals;
+    return true;
+  }
+
+  subscriptionMoved(arrivals: number): void {
+    this.#staleBefore = this.#obsoleteBefore = arrivals;
+  }
+
+  isStale(arrival: number): boolean {
+    return arrival < this.#staleBefore;
+  }
+
+  settlementOf(arrival: number): 'wanted' | 'lost' | 'obsolete' {
+    if (arrival < this.#obsoleteBefore) return 'obsolete';
+    return arrival < this.#lostBefore ? 'lost' : 'wanted';
+  }
+}

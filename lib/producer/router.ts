@@ -1,0 +1,135 @@
+// Spreads a topic's messages over its partitions, each with a publisher that reconnects alone.
+// Producers and dead letters both use it. When one publisher fails for good, all close.
+import type { Content, Partitioning, Publication } from '../seam/publishing.js';
+import { type MillraceError, wrapError } from '../support/errors.js';
+import { invalid } from '../support/options.js';
+import { Poller } from '../support/poller.js';
+import { Inquiries } from '../transport/inquiries.js';
+import type { ConnectionPool } from '../transport/pool.js';
+import { Publisher, type PublisherEvents, type PublisherLimits } from './publisher.js';
+
+export interface RouterLimits extends PublisherLimits {
+  readonly discoveryIntervalMs: number;
+}
+
+export const DEFAULT_LIMITS: RouterLimits = {
+  sendTimeoutMs: 30_000,
+  maxPendingMessages: 10_000,
+  discoveryIntervalMs: 60_000,
+};
+
+export class Router {
+  readonly limits: RouterLimits;
+  readonly #publication: Publication;
+  readonly #pool: ConnectionPool;
+  readonly #events: PublisherEvents;
+  readonly #inquiries: Inquiries;
+  readonly #publications: Publication[] = [];
+  readonly #publishers: Publisher[] = [];
+  #discovery: Poller | undefined;
+  #lastWarning: MillraceError | undefined;
+  #turn = Math.floor(Math.random() * 2 ** 16);
+  #isClosed = false;
+
+  constructor(publication: Publication, pool: ConnectionPool, limits: RouterLimits, events: PublisherEvents) {
+    this.limits = limits;
+    this.#publication = publication;
+    this.#pool = pool;
+    this.#events = events;
+    this.#inquiries = new Inquiries(pool, (error) => events.warning(error));
+  }
+
+  get isClosed(): boolean {
+    return this.#isClosed;
+  }
+
+  get isConnected(): boolean {
+    return this.#publishers.every((publisher) => publisher.isConnected);
+  }
+
+  /** 0 for a topic that has none. */
+  get partitions(): number {
+    return this.#publications[0] === this.#publication ? 0 : this.#publications.length;
+  }
+
+  get identities(): NonNullable<Publication['identity']>[] {
+    return this.#publications.flatMap(({ identity }) => identity ?? []);
+  }
+
+  async open(): Promise<void> {
+    const { partitioning } = this.#publication;
+    if (!partitioning) return this.#add(this.#publication, 1).open();
+    await this.#inquiries.ask(
+      (link) => partitioning.count(link),
+      async (count) => {
+        if (this.#isClosed) return;
+        if (count === 0) return this.#add(this.#publication, 1).open();
+        await Promise.all(this.#growTo(count, partitioning).map((publisher) => publisher.open()));
+        this.#watchForGrowth(partitioning);
+      },
+    );
+  }
+
+  publish(content: Content): Promise<string> {
+    const publisher = this.#publishers[content.partition ?? this.#choose(content.key)];
+    if (publisher) return publisher.publish(content);
+    return Promise.reject(invalid('partition', `below ${this.#publishers.length}`, content.partition));
+  }
+
+  /** Resolves once every earlier message has its outcome. */
+  async flush(): Promise<void> {
+    await Promise.all(this.#publishers.map((publisher) => publisher.flush()));
+  }
+
+  /** Rejects every message that has no outcome yet, and ends the links. Never rejects itself. */
+  async close(cause?: MillraceError): Promise<void> {
+    this.#isClosed = true;
+    this.#discovery?.stop();
+    this.#inquiries.close();
+    await Promise.all(this.#publishers.map((publisher) => publisher.close(cause)));
+  }
+
+  #choose(key: string | undefined): number {
+    const count = this.#publishers.length;
+    const { partitioning } = this.#publication;
+    if (count === 1 || !partitioning) return 0;
+    return key === undefined ? (this.#turn = (this.#turn + 1) % count) : partitioning.hash(key) % count;
+  }
+
+  #watchForGrowth(partitioning: Partitioning): void {
+    if (this.#isClosed) return;
+    this.#discovery = new Poller(
+      this.limits.discoveryIntervalMs,
+      async () => {
+        const count = await this.#inquiries.ask((link) => partitioning.count(link));
+        for (const publisher of this.#growTo(count, partitioning)) publisher.start();
+      },
+      (error) =>
+        this.#events.warning(wrapError('CONNECTION_FAILED', 'Could not look for new partitions', error)),
+    );
+    this.#discovery.start();
+  }
+
+  #growTo(count: number, partitioning: Partitioning): Publisher[] {
+    const known = this.#publishers.length;
+    const length = this.#isClosed ? 0 : count - known;
+    return Array.from({ length }, (_, at) => this.#add(partitioning.partition(known + at), count));
+  }
+
+  #add(publication: Publication, shares: number): Publisher {
+    const limits = { ...this.limits, maxPendingMessages: Math.ceil(this.limits.maxPendingMessages / shares) };
+    const publisher = new Publisher(publication, this.#pool, limits, {
+      warning: (error) => {
+        // All the partitions on a connection hear of its end.
+        if (error !== this.#lastWarning) this.#events.warning((this.#lastWarning = error));
+      },
+      failed: (error) => {
+        void this.close(error);
+        this.#events.failed(error);
+      },
+    });
+    this.#publications.push(publication);
+    this.#publishers.push(publisher);
+    return publisher;
+  }
+}

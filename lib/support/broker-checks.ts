@@ -1,0 +1,40 @@
+// Checks that the options of consumers, producers and sends have in common.
+import { isWellFormed, limitExceeded, MAX_PROPERTIES } from './limits.js';
+import { type Check, invalid, milliseconds, optional, rule, secret, show } from './options.js';
+
+export const unicodeText = rule<string>(
+  'a string without lone surrogates',
+  (value) => typeof value === 'string' && isWellFormed(value),
+);
+
+/** Gives a copy. */
+export function recordOf<T>(check: Check<T>, what: string): Check<Record<string, T>> {
+  return (value, name) => {
+    if (Object.prototype.toString.call(value) !== '[object Object]')
+      throw invalid(name, `a plain object of ${what}`, value);
+    const entries = Object.entries(value as object);
+    if (entries.length > MAX_PROPERTIES)
+      throw limitExceeded('The number of properties', entries.length, MAX_PROPERTIES);
+    return Object.fromEntries(
+      entries.map(([key, item]) => [
+        unicodeText(key, `A name in ${name}`),
+        check(item, `${name}[${show(key)}]`),
+      ]),
+    );
+  };
+}
+
+export const stringRecord = recordOf(unicodeText, 'strings');
+
+/** Unlike `instanceof`, these hold across realms, as inside Jest. */
+export function isDate(value: unknown): value is Date {
+  return Object.prototype.toString.call(value) === '[object Date]';
+}
+
+export function isPem(value: unknown): value is string | Uint8Array {
+  return typeof value === 'string' || ArrayBuffer.isView(value);
+}
+
+export const pem = secret<string | Uint8Array>('PEM, as a string or bytes', isPem);
+
+export const discoveryInterval = optional(milliseconds(1), 60_000);

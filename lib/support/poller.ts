@@ -1,0 +1,35 @@
+import type { Timer } from './promises.js';
+
+/** Runs a task from time to time, never twice at once. */
+export class Poller {
+  readonly #intervalMs: number;
+  readonly #task: () => Promise<void>;
+  readonly #failed: (error: unknown) => void;
+  #timer: Timer | undefined;
+  #isStopped = false;
+
+  constructor(intervalMs: number, task: () => Promise<void>, failed: (error: unknown) => void) {
+    this.#intervalMs = intervalMs;
+    this.#task = task;
+    this.#failed = failed;
+  }
+
+  start(delayMs = this.#intervalMs): void {
+    if (!this.#isStopped) this.#timer = setTimeout(() => void this.#run(), delayMs);
+  }
+
+  /** For good. A run under way may then fail unreported, since what it used is being closed. */
+  stop(): void {
+    this.#isStopped = true;
+    clearTimeout(this.#timer);
+  }
+
+  async #run(): Promise<void> {
+    try {
+      await this.#task();
+    } catch (error) {
+      if (!this.#isStopped) this.#failed(error);
+    }
+    this.start();
+  }
+}

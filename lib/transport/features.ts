@@ -1,0 +1,29 @@
+import type { Feature, Protocol } from '../seam/protocol.js';
+import { MillraceError } from '../support/errors.js';
+
+const BROKERS: Record<Protocol['name'], string> = {
+  native: 'the embedded broker',
+  pulsar: 'Pulsar at this address',
+  jetstream: 'JetStream',
+};
+
+export function requireFeature({ name, features }: Protocol, feature: Feature): void {
+  const entry = features[feature];
+  if (entry === true) return;
+  const what = feature === 'tombstones' ? 'Sending a tombstone' : feature;
+  throw new MillraceError(
+    'UNSUPPORTED',
+    `${what} is not supported on ${BROKERS[name]}${entry === undefined ? '' : `. ${entry}`}`,
+  );
+}
+
+/** Requires the feature of each of these options that is in use. */
+export function requireFeatures<F extends Feature>(
+  protocol: Protocol,
+  features: readonly F[],
+  options: Readonly<Partial<Record<F, unknown>>>,
+): void {
+  for (const feature of features) {
+    if (options[feature] !== undefined && options[feature] !== false) requireFeature(protocol, feature);
+  }
+}
