@@ -12,7 +12,7 @@ import { bundleDeclarations, emitDeclarations } from './build-types.js';
 import { entryPoints, isPackage, manifest } from './entry-points.js';
 
 /** Slow to load, and of no use to most programs. */
-const DEFERRED = /msgpackr|node:(?:crypto|https?|tls|worker_threads|zlib)/;
+const DEFERRED = /msgpackr\/pack|node:(?:crypto|https?|tls|worker_threads|zlib)/;
 /** It has no CommonJS form, so dist/cjs/ holds a copy. */
 const COPIED = 'hysnappy';
 
@@ -41,6 +41,8 @@ async function embedWorker() {
 
 const forCommonJs = {
   resolveImportMeta: (name) => (name === 'url' ? "require('node:url').pathToFileURL(__filename).href" : null),
+  // Jest's jsdom environment lacks these globals.
+  intro: () => "const { TextDecoder, TextEncoder } = require('node:util');",
   banner: ({ moduleIds }) =>
     moduleIds.some((id) => id.includes(COPIED))
       ? `/*! ${COPIED}\n${readFileSync(`node_modules/${COPIED}/LICENSE`, 'utf8')}*/`

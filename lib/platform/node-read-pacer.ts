@@ -2,6 +2,8 @@
 // writes, the socket rests for a millisecond between reads and takes them together, as a network card would.
 // A slower stream never rests, nor does an exchange of requests and answers, whose sends end the streak.
 
+import timers from 'node:timers';
+
 const STREAK_READS = 4;
 const STREAK_WITHIN_MS = 1;
 const REST_MS = 1;
@@ -9,7 +11,7 @@ const REST_MS = 1;
 const LARGE_READ_BYTES = 4096;
 
 // Taken at load, so that a user's fake timers cannot stop the socket.
-const realSetTimeout = setTimeout;
+const realSetTimeout = timers.setTimeout;
 
 interface Pausable {
   pause(): unknown;

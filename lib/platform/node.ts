@@ -2,6 +2,7 @@
 import { Buffer } from 'node:buffer';
 import { availableParallelism } from 'node:os';
 import { performance } from 'node:perf_hooks';
+import timers from 'node:timers';
 import { isolateCalls } from './node-context.js';
 import { copyBytes } from './node-copy.js';
 import { http } from './node-http.js';
@@ -13,7 +14,7 @@ import { WorkerThread } from './worker-thread.js';
 export type * from './platform.js';
 
 // Taken at load, so that a user's fake timers cannot stop the executor.
-const realSetImmediate = setImmediate;
+const realSetImmediate = timers.setImmediate;
 const realNow = performance.now.bind(performance);
 
 /** What `subarray` calls. It spares the checks of `Buffer.from`, one of which leaves JavaScript. */

@@ -1,5 +1,7 @@
 // MessagePack for bytes that cannot be trusted: payloads, and the frames of the native protocol.
-import { type Options, Packr } from 'msgpackr';
+import type { Options } from 'msgpackr';
+// The main entry imports `createRequire`, which clashes with the banner that esbuild's users add to a bundle.
+import { Packr } from 'msgpackr/pack';
 import { platform } from '#platform';
 import { checkOutline, type Oddity, type Outline } from './msgpack-outline.js';
 

@@ -10,7 +10,7 @@ import { pulsarHarness } from '../brokers/pulsar-harness.js';
 import checks from './fixtures/checks/checks.cjs';
 import { attempt, emptyFolder, newProject, root, run, tarball, TIMEOUT_MS, tool } from './projects.js';
 
-const RUNNERS = ['jest@29.7.0', 'vitest@4.1.12', 'bun@1.5.0', 'deno@2.9.6'];
+const RUNNERS = ['jest@29.7.0', 'jest-environment-jsdom@29.7.0', 'vitest@4.1.12', 'bun@1.5.0', 'deno@2.9.6'];
 const CHECKS = Object.keys(checks({})).length;
 const NEEDS_ITS_FILES = '@bokuweb/zstd-wasm';
 
@@ -52,6 +52,19 @@ describe('the installed package', function () {
   for (const [name, command] of Object.entries(commands)) {
     it(`works in ${name}`, () => expectAllPass(project, ...command()));
   }
+
+  it("loads in Jest's jsdom environment", () => run(project, installed('jest'), '--env=jsdom', 'jsdom.test'));
+
+  it('works in Jest with fake timers from the start', () => {
+    const config = JSON.stringify({ fakeTimers: { enableGlobally: true } });
+    return run(
+      project,
+      installed('jest'),
+      `--config=${config}`,
+      '--testNamePattern=MessagePack',
+      'jest.test',
+    );
+  });
 
   describe('bundled for Node', () => {
     /** A folder out of the project's reach, with the one package that docs/bundling.md says to install. */
