@@ -1,7 +1,9 @@
 // `#tcp-protocols` in Node. Each is loaded on first use, so that only its users pay for it at start-up.
+import type { PulsarOptions } from './protocols/pulsar/options.js';
 import type { TcpProtocolLoader } from './seam/protocol.js';
 
 export const loadTcpProtocol: TcpProtocolLoader = async (name, given) => {
   if (name === 'jetstream') return given ?? (await import('./protocols/jetstream/index.js')).jetstream();
-  return given ?? (await import('./protocols/pulsar/index.js')).pulsar();
+  const { binaryProtocol } = await import('./protocols/pulsar/binary/index.js');
+  return binaryProtocol(given?.options as PulsarOptions | undefined);
 };

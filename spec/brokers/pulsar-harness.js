@@ -1,5 +1,5 @@
-// The Pulsar that the specs share: the one at PULSAR_WS_URL, or else one started on first use, which ends with
-// this process.
+// The Pulsar that the specs share: the one at PULSAR_WS_URL and PULSAR_URL, or else one started on first use,
+// which ends with this process.
 import { randomUUID } from 'node:crypto';
 import { pulsar } from '../../lib/protocols/pulsar/index.js';
 import { adminOf, startPulsar } from './pulsar-server.js';
@@ -21,29 +21,46 @@ export async function subscriptionStats(admin, topic, subscription) {
   return stats?.subscriptions[subscription];
 }
 
-export function pulsarHarness() {
+async function sharedBroker() {
+  const { PULSAR_WS_URL: url, PULSAR_URL: binaryUrl } = process.env;
+  return url ? { url, binaryUrl } : (shared ??= startPulsar());
+}
+
+/**
+ * - `binary`: `url` is the pulsar:// one.
+ * - `settings`: starts a broker of its own with these, and stops it afterwards.
+ */
+export function pulsarHarness({ binary = false, settings, name } = {}) {
+  let broker;
   const harness = {
-    name: 'Pulsar',
+    name: name ?? (binary ? 'Pulsar over pulsar://' : 'Pulsar'),
     kind: 'pulsar',
+    transport: binary ? 'tcp' : 'websocket',
     features: {
       Exclusive: true,
       Failover: true,
       KeyShared: true,
       seek: true,
-      active: false,
+      active: binary,
       crashCounting: false,
     },
     url: undefined,
+    adminUrl: undefined,
     /** `(method, path, body)`, below /admin/v2/. */
     admin: undefined,
     async start() {
-      harness.url = process.env.PULSAR_WS_URL || (await (shared ??= startPulsar())).url;
-      harness.admin = adminOf(harness.url);
+      broker = await (settings ? startPulsar({ settings }) : sharedBroker());
+      harness.url = binary ? broker.binaryUrl : broker.url;
+      if (!harness.url) throw new Error('With PULSAR_WS_URL, also set PULSAR_URL to the pulsar:// address');
+      harness.adminUrl = broker.url.replace(/^ws/, 'http');
+      harness.admin = adminOf(broker.url);
     },
-    /** Leaves the broker to the next suite. */
-    async stop() {},
-    // Admin calls go straight to the broker, so that a proxy in front of `url` sees only WebSockets.
-    protocol: (options) => pulsar({ adminUrl: harness.url.replace(/^ws/, 'http'), ...options }),
+    /** Leaves a shared broker to the next suite. */
+    async stop() {
+      if (settings) await broker?.stop();
+    },
+    // Admin calls go straight to the broker, so that a proxy in front of `url` sees none.
+    protocol: (options) => pulsar({ adminUrl: harness.adminUrl, ...options }),
     newTopic: () => `millrace-${randomUUID().slice(0, 13)}`,
     backlog: async (topic, subscription) =>
       (await subscriptionStats(harness.admin, topic, subscription))?.msgBacklog,

@@ -1,6 +1,6 @@
 // Users' names on their way into URLs. What Pulsar or a URL parser would alter is refused.
 import { MillraceError } from '../../support/errors.js';
-import { invalid, show } from '../../support/options.js';
+import { invalid, invalidOption, show } from '../../support/options.js';
 
 /** Pulsar discards what no subscription is waiting for, so a dead-letter topic gets one with this name. */
 export const DEAD_LETTER_SUBSCRIPTION = 'dead-letters';
@@ -66,6 +66,38 @@ export function partitionIndexOf({ fullName }: Topic): number | undefined {
 export function overlap(a: Topic, b: Topic): boolean {
   const whole = ({ path }: Topic): string => path.replace(/-partition-\d+$/, '');
   return a.path === b.path || whole(a) === b.path || a.path === whole(b);
+}
+
+/** Refuses topics that overlap each other or the dead-letter topic. */
+export function distinctTopics(
+  { topics: names, deadLetterTopic }: { topics: readonly string[]; deadLetterTopic: string | undefined },
+  parse: typeof parseTopic,
+): Topic[] {
+  const topics: Topic[] = [];
+  const parseDistinct = (name: string, option: string): Topic => {
+    const topic = parse(name, option);
+    const twin = topics.find((other) => overlap(topic, other));
+    if (twin)
+      throw invalidOption(`${option} ${show(name)} overlaps ${show(twin.name)}, which is consumed already`);
+    return topic;
+  };
+  for (const name of names) topics.push(parseDistinct(name, 'topic'));
+  if (deadLetterTopic !== undefined) parseDistinct(deadLetterTopic, 'deadLetter.topic');
+  return topics;
+}
+
+/** For a name that was probably meant as a pattern. */
+export function patternWarning({ name }: Topic): MillraceError | undefined {
+  if (!/\*|\.\+/.test(name)) return undefined;
+  return invalidOption(
+    `Pulsar takes ${show(name)} for the name of one topic, and may create it. To match several, use topicsPattern`,
+  );
+}
+
+/** Gives a pattern's namespace as `tenant/namespace`, and what its scheme says. */
+export function parseNamespace(given = 'public/default'): { namespace: string; isPersistent: boolean } {
+  const topic = parseAnyTopic(`${given}/*`, 'topicsPattern');
+  return { namespace: topic.path.split('/').slice(1, 3).join('/'), isPersistent: isPersistent(topic) };
 }
 
 export function checkName(name: string | undefined, option: string): void {

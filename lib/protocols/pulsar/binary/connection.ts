@@ -87,6 +87,10 @@ export class Connection {
     return this.#server?.maxMessageSize ?? DEFAULT_MAX_MESSAGE_SIZE;
   }
 
+  get protocolVersion(): number {
+    return this.#server?.protocolVersion ?? 0;
+  }
+
   send<N extends CommandName>(name: N, body: Body<N>): void {
     this.#socket.send(encodeCommand(name, body));
   }

@@ -5,7 +5,9 @@ import type { ServerError } from './wire/commands.js';
 
 const MAX_QUOTED_CHARACTERS = 400;
 
-const MEANINGS: Partial<Record<ServerError, readonly [ErrorCode, string?]>> = {
+type Meaning = readonly [code: ErrorCode, advice?: string];
+
+const MEANINGS: Partial<Record<ServerError, Meaning>> = {
   AuthenticationError: ['AUTH_FAILED', 'Check token, tls.cert or pulsar({ auth })'],
   AuthorizationError: ['AUTH_FAILED', "Check the role's permissions on the namespace or topic"],
   TopicNotFound: ['TOPIC_NOT_FOUND'],
@@ -37,11 +39,31 @@ const TRANSIENT: readonly ServerError[] = [
   'UnknownError',
 ];
 
-/** Faults that some brokers report under a transient code, though no retry cures them. */
-const MISLABELLED: readonly (readonly [RegExp, ServerError, ErrorCode, string?])[] = [
-  [/do not have .* listener/, 'NotAllowedError', 'INVALID_OPTION', 'Check pulsar({ listenerName })'],
-  [/(Namespace|Policies|Tenant).*(not found|does not exist)/i, 'TopicNotFound', 'TOPIC_NOT_FOUND'],
-  [/(Incompatible|InvalidSchemaData)\w*Exception/, 'IncompatibleSchema', 'SCHEMA_REFUSED'],
+interface Relabelling {
+  readonly from: readonly ServerError[];
+  readonly text: RegExp;
+  readonly to: ServerError;
+  readonly meaning?: Meaning;
+}
+
+/** Refusals whose code says the wrong thing about trying again. */
+const MISLABELLED: readonly Relabelling[] = [
+  {
+    from: TRANSIENT,
+    text: /do not have .* listener/,
+    to: 'NotAllowedError',
+    meaning: ['INVALID_OPTION', 'Check pulsar({ listenerName })'],
+  },
+  { from: TRANSIENT, text: /(Namespace|Policies|Tenant).*(not found|does not exist)/i, to: 'TopicNotFound' },
+  { from: TRANSIENT, text: /(Incompatible|InvalidSchemaData)\w*Exception/, to: 'IncompatibleSchema' },
+  {
+    from: TRANSIENT,
+    text: /shared consumer attempting to unsubscribe|has active.* consumers/,
+    to: 'ConsumerBusy',
+    meaning: ['SUBSCRIPTION_BUSY', 'Close its other consumers first'],
+  },
+  // Another client is finding out whether the subscription exists.
+  { from: ['NotAllowedError'], text: /NonDurable subscription with the same name/, to: 'ServiceNotReady' },
 ];
 
 /** The broker said no. */
@@ -59,9 +81,9 @@ export class Refusal extends MillraceError {
 export function refusal(what: string, answer: { error?: ServerError; message?: string }): Refusal {
   const { error: given = 'UnknownError', message = '' } = answer;
   const text = message.slice(0, MAX_QUOTED_CHARACTERS).replace(/\p{Control}+/gu, ' ');
-  const [, name = given, ...relabelled] =
-    (TRANSIENT.includes(given) ? MISLABELLED.find(([pattern]) => pattern.test(text)) : undefined) ?? [];
-  const [code = 'CONNECTION_FAILED', advice] = relabelled.length > 0 ? relabelled : (MEANINGS[name] ?? []);
+  const relabelling = MISLABELLED.find((known) => known.from.includes(given) && known.text.test(text));
+  const name = relabelling?.to ?? given;
+  const [code, advice] = relabelling?.meaning ?? MEANINGS[name] ?? ['CONNECTION_FAILED'];
   const sentences = [`Pulsar refused ${what} (${name})`, text.replace(/[.\s]+$/, ''), advice];
   const error = new Refusal(code, sentences.filter(Boolean).join('. '), name);
   if (PERMANENT.includes(name)) permanent(error);

@@ -33,6 +33,7 @@ const FeatureFlags = message({
 const KeySharedMeta = message({
   mode: required(1, enumOf('AutoSplit', 'Sticky')),
   hashRanges: repeated(3, message({ start: required(1, int), end: required(2, int) })),
+  allowOutOfOrder: optional(4, bool),
 });
 
 const command = <S extends Parameters<typeof message>[0]>(type: number, table: S) => ({
@@ -189,7 +190,7 @@ export const COMMANDS = {
   topics: command(32, {
     requestId: required(1, int),
     namespace: required(2, string),
-    mode: optional(3, enumOf('Persistent', 'NonPersistent')),
+    mode: optional(3, enumOf('Persistent', 'NonPersistent', 'All')),
   }),
   topicsResponse: command(33, { requestId: required(1, int), topics: repeated(2, string) }),
   schema: command(34, {

@@ -92,8 +92,6 @@ export const MessageMetadata = message({
   totalChunkMsgSize: optional(28, int),
   chunkId: optional(29, int),
   nullPartitionKey: optional(30, bool),
-  /** The messages of a batch that compaction kept, where the payload holds only those. */
-  compactedBatchIndexes: repeated(31, int),
 });
 export type MessageMetadata = ValueOf<typeof MessageMetadata>;
 

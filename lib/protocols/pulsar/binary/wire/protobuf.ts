@@ -103,6 +103,30 @@ export class Reader {
     this.end = outerEnd;
   }
 
+  /** Moves over these two bytes, if they come next. */
+  skipsMagic(magic: number): boolean {
+    if (this.end - this.at < 2 || this.bytes.readUInt16BE(this.at) !== magic) return false;
+    this.at += 2;
+    return true;
+  }
+
+  /** Moves to the value of the next field with this tag, if there is one. */
+  find(wanted: number): this | undefined {
+    while (this.hasMore) {
+      const fieldTag = this.int();
+      if (fieldTag === wanted) return this;
+      this.skip(fieldTag);
+    }
+    return undefined;
+  }
+
+  /** Moves over a nested message field by field, so that reading it later cannot fail. */
+  skipNested(): void {
+    const outerEnd = this.enter(this.int());
+    while (this.hasMore) this.skip(this.int());
+    this.leave(outerEnd);
+  }
+
   /** Moves over the value that follows this tag. */
   skip(fieldTag: number): void {
     const wireType = fieldTag & 7;
@@ -132,23 +156,24 @@ export class Writer {
   }
 
   int(value: number): this {
-    if (value < 0 || value > Number.MAX_SAFE_INTEGER) {
-      return this.long(value >= MAX_INT ? 2n ** 63n - 1n : BigInt(value));
-    }
-    this.reserve(MAX_VARINT_BYTES);
-    const { bytes } = this;
-    let rest = value;
-    for (; rest > 0x7fffffff; rest = Math.floor(rest / 128)) bytes[this.at++] = (rest % 128) | 128;
-    for (; rest > 127; rest >>= 7) bytes[this.at++] = rest | 128;
-    bytes[this.at++] = rest;
-    return this;
+    if (value >= MAX_INT) return this.halves(-1, 0x7fffffff);
+    return this.halves(value | 0, value === (value & 0x7fffffff) ? 0 : Math.floor(value / TWO_TO_32));
   }
 
   long(value: bigint): this {
+    return this.halves(Number(BigInt.asIntN(32, value)), Number(BigInt.asIntN(32, value >> 32n)));
+  }
+
+  /** A number of 64 bits, given as two of 32. */
+  halves(lowBits: number, highBits: number): this {
     this.reserve(MAX_VARINT_BYTES);
-    let rest = BigInt.asUintN(64, value);
-    for (; rest > 127n; rest >>= 7n) this.bytes[this.at++] = Number(rest & 127n) | 128;
-    this.bytes[this.at++] = Number(rest);
+    const { bytes } = this;
+    let low = lowBits;
+    for (let high = highBits; high !== 0 || low >>> 7 !== 0; high >>>= 7) {
+      bytes[this.at++] = low | 128;
+      low = (low >>> 7) | (high << 25);
+    }
+    bytes[this.at++] = low;
     return this;
   }
 

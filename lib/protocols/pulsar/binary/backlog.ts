@@ -1,0 +1,35 @@
+// Counts a subscription's backlog with no consumer and no admin API.
+import type { Link } from '../../../seam/link.js';
+import { MillraceError } from '../../../support/errors.js';
+import { show } from '../../../support/options.js';
+import type { Topic } from '../names.js';
+import type { Cluster } from './cluster.js';
+import { Probe } from './consume/probe.js';
+import { partitionsOf } from './consume/topics.js';
+import { isRefusal } from './errors.js';
+
+export async function probeBacklog(
+  link: Link,
+  cluster: Cluster,
+  topic: Topic,
+  subscription: string,
+): Promise<number> {
+  const count = async (partition: Topic): Promise<number | undefined> => {
+    const probe = new Probe(link, cluster, partition, subscription);
+    return (await probe.exists()) ? probe.backlog() : undefined;
+  };
+  const counts = await Promise.all((await partitionsOf(link, cluster, topic, false)).map(count)).catch(
+    (error: unknown) => {
+      if (!isRefusal(error, 'ConsumerBusy')) throw error;
+      throw new MillraceError(
+        'UNSUPPORTED',
+        `${show(subscription)} has consumers that are not Shared, so only Pulsar's admin API can count its ` +
+          'backlog. Give its address in pulsar({ adminUrl }), or call backlog() on the consumer',
+        { cause: error },
+      );
+    },
+  );
+  const known = counts.filter((found) => found !== undefined);
+  if (known.length > 0) return known.reduce((sum, found) => sum + found);
+  throw new MillraceError('TOPIC_NOT_FOUND', `${show(topic.name)} has no subscription ${show(subscription)}`);
+}

@@ -1,0 +1,211 @@
+// One message of an entry. It holds only offsets, and finds a field when asked for it.
+// - In a batch the key, ordering key and properties come from the message's own record alone, since the entry has
+//   those of the first message. The event time and the null flag fall back to the entry's.
+import { Buffer } from 'node:buffer';
+import type { MillraceError } from '../../../../support/errors.js';
+import { formatId } from '../ids.js';
+import { COMPRESSION_TYPES } from '../payload/compression.js';
+import type { CopyableDelivery, Original, Undecrypted } from '../payload/original.js';
+import { decodeVersion } from '../schemas.js';
+import { fromKeyValues, KeyValue, MessageMetadata, SingleMessageMetadata } from '../wire/metadata.js';
+import { Reader } from '../wire/protobuf.js';
+import type { Entry } from './entry.js';
+
+const OUTER = MessageMetadata.tags;
+const INNER = SingleMessageMetadata.tags;
+/** The index of a delivery that stands for its whole entry. */
+export const WHOLE = -1;
+
+const reader = new Reader();
+
+export class BinaryDelivery implements CopyableDelivery {
+  readonly entry: Entry;
+  readonly index: number;
+  readonly size: number;
+  /** In the entry's payload, the message's own record lies from here to where its data starts. */
+  readonly #recordStart: number;
+  readonly #dataStart: number;
+  readonly #redeliveryCount: number;
+
+  static whole(entry: Entry): BinaryDelivery {
+    return new BinaryDelivery(entry, WHOLE, entry.payloadStart, entry.payloadStart, entry.size);
+  }
+
+  constructor(
+    entry: Entry,
+    index: number,
+    recordStart: number,
+    dataStart: number,
+    size: number,
+    redeliveryCount = entry.redeliveryCount,
+  ) {
+    this.entry = entry;
+    this.index = index;
+    this.size = size;
+    this.#recordStart = recordStart;
+    this.#dataStart = dataStart;
+    this.#redeliveryCount = redeliveryCount;
+  }
+
+  get defect(): MillraceError | undefined {
+    return this.entry.defect;
+  }
+
+  /** The next delivery of this message. */
+  again(): BinaryDelivery {
+    const { entry, index, size } = this;
+    return new BinaryDelivery(
+      entry,
+      index,
+      this.#recordStart,
+      this.#dataStart,
+      size,
+      this.#redeliveryCount + 1,
+    );
+  }
+
+  id(): string {
+    const { ledgerId, entryId, origin, batchSize, chunks } = this.entry;
+    const { partition } = origin;
+    if (this.index !== WHOLE)
+      return formatId({ ledgerId, entryId, partition, batchIndex: this.index, batchSize });
+    return formatId({
+      ledgerId,
+      entryId,
+      partition,
+      firstChunkMessageId: chunks?.[0] && { ...chunks[0], partition },
+    });
+  }
+
+  topic(): string {
+    return this.entry.origin.fullName;
+  }
+
+  key(): string | undefined {
+    return this.#own(INNER.partitionKey, OUTER.partitionKey)?.string();
+  }
+
+  orderingKey(): string | undefined {
+    return this.#own(INNER.orderingKey, OUTER.orderingKey)?.string();
+  }
+
+  data(): Uint8Array {
+    return this.entry.payload.subarray(this.#dataStart, this.#dataStart + this.size);
+  }
+
+  properties(): Record<string, string> {
+    const tag = this.index === WHOLE ? OUTER.properties : INNER.properties;
+    const pairs: KeyValue[] = [];
+    for (let at = this.#own(tag, tag); at; at = at.find(tag)) pairs.push(readProperty(at));
+    return fromKeyValues(pairs);
+  }
+
+  publishTime(): number {
+    return this.#outer(OUTER.publishTime)?.int() ?? 0;
+  }
+
+  eventTime(): number | undefined {
+    return this.#inherited(INNER.eventTime, OUTER.eventTime)?.int();
+  }
+
+  redeliveryCount(): number {
+    return this.#redeliveryCount;
+  }
+
+  isTombstone(): boolean {
+    return this.size === 0 && this.#inherited(INNER.nullValue, OUTER.nullValue)?.int() === 1;
+  }
+
+  producerName(): string | undefined {
+    return this.#outer(OUTER.producerName)?.string();
+  }
+
+  schemaVersion(): number | undefined {
+    return decodeVersion(this.#outer(OUTER.schemaVersion)?.view());
+  }
+
+  /** How the entry was encrypted, if it was. */
+  encryption(): Encryption | undefined {
+    const envelope = envelopeOf(this.entry);
+    return (
+      envelope && {
+        ...envelope,
+        algorithm: this.#outer(OUTER.encryptionAlgo)?.string(),
+        compressionType: COMPRESSION_TYPES[envelope.compression],
+        isDecrypted: this.entry.encryptCopy !== undefined,
+      }
+    );
+  }
+
+  original(): Original {
+    const { entry } = this;
+    return {
+      eventTime: this.#inherited(INNER.eventTime, OUTER.eventTime)?.long(),
+      isKeyBase64: this.#own(INNER.partitionKeyB64Encoded, OUTER.partitionKeyB64Encoded)?.int() === 1,
+      orderingKey: this.#own(INNER.orderingKey, OUTER.orderingKey)?.view(),
+      schemaVersion: this.#outer(OUTER.schemaVersion)?.view(),
+      encrypt: entry.encryptCopy?.(),
+      undecrypted: entry.encryptCopy ? undefined : envelopeOf(entry),
+    };
+  }
+
+  // Each of these gives the reader at the field's value, if there is such a field.
+  #outer(tag: number): Reader | undefined {
+    const { frame, metadataStart, metadataEnd } = this.entry;
+    return reader.over(frame, metadataStart, metadataEnd).find(tag);
+  }
+
+  #inner(tag: number): Reader | undefined {
+    return reader.over(this.entry.payload, this.#recordStart, this.#dataStart).find(tag);
+  }
+
+  #own(innerTag: number, outerTag: number): Reader | undefined {
+    return this.index === WHOLE ? this.#outer(outerTag) : this.#inner(innerTag);
+  }
+
+  #inherited(innerTag: number, outerTag: number): Reader | undefined {
+    return this.#inner(innerTag) ?? this.#outer(outerTag);
+  }
+}
+
+export interface Encryption extends Undecrypted {
+  readonly algorithm: string | undefined;
+  readonly compressionType: (typeof COMPRESSION_TYPES)[number];
+  readonly isDecrypted: boolean;
+}
+
+/** Undefined unless the entry came encrypted, with metadata that can be read. */
+export function envelopeOf(entry: Entry): Undecrypted | undefined {
+  if (!entry.isEncrypted) return undefined;
+  try {
+    const { encryptionKeys = [], encryptionParam = Buffer.alloc(0), ...metadata } = entry.metadata();
+    const { uuid = '', chunkId: index = 0, numChunksFromMsg: count = 1, totalChunkMsgSize = 0 } = metadata;
+    return {
+      keys: encryptionKeys.map(({ key, value, metadata }) => ({
+        name: key,
+        value,
+        metadata: fromKeyValues(metadata),
+      })),
+      iv: encryptionParam,
+      compression: entry.compression,
+      uncompressedSize: entry.uncompressedSize,
+      batchSize: entry.batchSize,
+      chunk: entry.isChunk ? { uuid, index, count, totalSize: totalChunkMsgSize } : undefined,
+    };
+  } catch {
+    return undefined;
+  }
+}
+
+function readProperty(at: Reader): KeyValue {
+  const outerEnd = at.enter(at.int());
+  const pair = { key: '', value: '' };
+  while (at.hasMore) {
+    const tag = at.int();
+    if (tag === KeyValue.tags.key) pair.key = at.string();
+    else if (tag === KeyValue.tags.value) pair.value = at.string();
+    else at.skip(tag);
+  }
+  at.leave(outerEnd);
+  return pair;
+}

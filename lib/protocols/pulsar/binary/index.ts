@@ -1,0 +1,45 @@
+// Pulsar over its binary protocol. Node only.
+import type { Features, Protocol } from '../../../seam/protocol.js';
+import { parseAnyTopic } from '../names.js';
+import type { PulsarOptions } from '../options.js';
+import { probeBacklog } from './backlog.js';
+import { Cluster } from './cluster.js';
+import { binarySubscription } from './consume/subscription.js';
+import { binaryPublication } from './publish/publication.js';
+
+const FEATURES: Required<Features> = {
+  tombstones: true,
+  avro: true,
+  dedupId: 'Use producerName and sequenceId, on a topic with deduplication',
+  deliverAt: true,
+  orderingKey: true,
+  partition: true,
+  compression: true,
+  producerName: true,
+  hashingScheme: true,
+  chunking: true,
+  accessMode: true,
+  encryption: true,
+  decryption: true,
+  readCompacted: true,
+  stickyRanges: true,
+  priority: true,
+  topicsPattern: true,
+  metadata: true,
+  batching: true,
+  initialSequenceId: true,
+  sequenceId: true,
+  replicateTo: true,
+};
+
+export function binaryProtocol(options: PulsarOptions = {}): Protocol {
+  const cluster = new Cluster(options);
+  return {
+    name: 'pulsar',
+    features: FEATURES,
+    options,
+    subscription: (spec) => binarySubscription(spec, cluster),
+    publication: (spec) => binaryPublication(spec, cluster),
+    backlog: (link, topic, subscription) => probeBacklog(link, cluster, parseAnyTopic(topic), subscription),
+  };
+}
