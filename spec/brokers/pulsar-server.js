@@ -114,13 +114,14 @@ export function adminOf(url, token) {
 /**
  * Resolves once the broker takes subscriptions. It does not keep the process alive.
  * - `port`: for WebSocket and the admin API; a free one by default.
+ * - `binaryPort`: for pulsar://; a free one by default.
  * - `auth`: demands tokens, which `token(role, claims)` makes. The role `admin` may do anything.
- * - `tls`: `{ cert, key }` as PEM, served at `secureUrl`.
+ * - `tls`: `{ cert, key }` as PEM, served at `secureUrl` and `secureBinaryUrl`.
  * - `settings`: more lines for the broker's configuration.
  */
-export async function startPulsar({ port = 0, auth = false, tls, settings } = {}) {
+export async function startPulsar({ port = 0, binaryPort = 0, auth = false, tls, settings } = {}) {
   const classpath = await pulsarClasspath();
-  const [webServicePort, brokerServicePort, webServicePortTls] = await claimPorts([port, 0, 0]);
+  const [webServicePort, brokerServicePort, webServicePortTls, brokerServicePortTls] = await claimPorts([port, binaryPort, 0, 0]);
   const directory = mkdtempSync(join(tmpdir(), 'millrace-pulsar-'));
   const file = (name, content) => {
     writeFileSync(join(directory, name), content);
@@ -134,6 +135,7 @@ export async function startPulsar({ port = 0, auth = false, tls, settings } = {}
     ...(auth && tokenSettings(secret)),
     ...(tls && {
       webServicePortTls,
+      brokerServicePortTls,
       tlsCertificateFilePath: file('cert.pem', tls.cert),
       tlsKeyFilePath: file('key.pem', tls.key),
       webServiceTlsProvider: 'SunJSSE',
@@ -196,6 +198,7 @@ export async function startPulsar({ port = 0, auth = false, tls, settings } = {}
     url,
     binaryUrl: `pulsar://127.0.0.1:${brokerServicePort}`,
     secureUrl: tls && `wss://127.0.0.1:${webServicePortTls}`,
+    secureBinaryUrl: tls && `pulsar+ssl://127.0.0.1:${brokerServicePortTls}`,
     logFile,
     token,
     admin,

@@ -1,14 +1,16 @@
-// `npm run pulsar [-- --port 8080]`: prints a standalone broker's URL once it is ready, and runs until Ctrl-C.
+// `npm run pulsar [-- --port 8080 --binary-port 6650]`: prints a standalone broker's ws:// and pulsar:// URLs once it
+// is ready, and runs until Ctrl-C.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import { startPulsar } from './pulsar-server.js';
 
 try {
-  const { port } = parseArgs({ options: { port: { type: 'string' } } }).values;
+  const options = { port: { type: 'string' }, 'binary-port': { type: 'string' } };
+  const { port = 0, 'binary-port': binaryPort = 0 } = parseArgs({ options }).values;
   console.error('Starting Pulsar...');
-  const broker = await startPulsar({ port: Number(port ?? 0) });
-  console.log(broker.url);
-  console.error(`The admin API shares that port, and the log is ${broker.logFile}. Ctrl-C stops the broker.`);
+  const broker = await startPulsar({ port: Number(port), binaryPort: Number(binaryPort) });
+  console.log(`${broker.url}\n${broker.binaryUrl}`);
+  console.error(`The admin API shares the ws:// port, and the log is ${broker.logFile}. Ctrl-C stops the broker.`);
   let interrupted = false;
   for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => (interrupted = true));
   while (!interrupted && broker.isRunning()) await sleep(200);
