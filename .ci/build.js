@@ -41,8 +41,8 @@ async function embedWorker() {
 
 const forCommonJs = {
   resolveImportMeta: (name) => (name === 'url' ? "require('node:url').pathToFileURL(__filename).href" : null),
-  // Jest's jsdom environment lacks these globals.
-  intro: () => "const { TextDecoder, TextEncoder } = require('node:util');",
+  // Jest's jsdom environment lacks these globals, or has old ones.
+  intro: () => "const { TextDecoder, TextEncoder } = require('node:util'), { URL } = require('node:url');",
   banner: ({ moduleIds }) =>
     moduleIds.some((id) => id.includes(COPIED))
       ? `/*! ${COPIED}\n${readFileSync(`node_modules/${COPIED}/LICENSE`, 'utf8')}*/`
