@@ -1,0 +1,2 @@
+// The entry point `millrace/testing`.
+export { type Settlement, type TestMessage, testMessage, type TestMessageFields } from './test-message.js';
