@@ -3,6 +3,8 @@ import { DEFAULT_CLOSE_TIMEOUT_MS } from './consumer/call-options.js';
 import { Consumer } from './consumer/consumer.js';
 import { consumerSettings } from './consumer/settings.js';
 import type { SubscribeOptions } from './consumer/subscribe-options.js';
+import { redrive } from './operations/redrive.js';
+import type { RedriveOptions, RedriveResult } from './operations/redrive-options.js';
 import { type ProducerOptions, producerSettings } from './producer/options.js';
 import { Producer } from './producer/producer.js';
 import { Router } from './producer/router.js';
@@ -35,6 +37,7 @@ export interface ClientInternals {
   readonly urls: readonly URL[];
   readonly logger: Logger;
   loadProtocol(): Protocol | Promise<Protocol>;
+  isClosed(): boolean;
   /** Asks the broker something, on a link that ends with the answer. */
   inquire<T>(question: (protocol: Protocol, link: Link) => Promise<T>): Promise<T>;
 }
@@ -77,6 +80,7 @@ export class Client {
     internals.set(this, {
       ...{ protocolName, urls, logger },
       loadProtocol: () => (loaded ??= loadProtocol()),
+      isClosed: () => this.#closed !== undefined,
       inquire: async (question) => {
         const protocol = await this.#protocol();
         this.#requireOpen();
@@ -124,6 +128,14 @@ export class Client {
     return clientInternals(this).inquire(
       async (protocol, link) => (await protocol.backlog?.(link, topic, subscription)) ?? 0,
     );
+  }
+
+  /**
+   * Moves the dead letters now in `topic` back to their topics, in order. Each is acked only once its copy is
+   * stored. Those that are skipped stay for a later run.
+   */
+  redrive(options: RedriveOptions): Promise<RedriveResult> {
+    return redrive(this, clientInternals(this), options);
   }
 
   /**

@@ -7,6 +7,7 @@ export type { Interceptor } from './consumer/dispatch/interceptors.js';
 export type { Message, NackOptions } from './consumer/message.js';
 export type { CloseResult, ConsumerHealth, ConsumerState, ConsumerStats } from './consumer/status.js';
 export type { BatchListener, Listener, SubscribeOptions } from './consumer/subscribe-options.js';
+export type { RedriveOptions, RedriveResult } from './operations/redrive-options.js';
 export type { TlsOptions } from './platform/platform.js';
 export type { ProducerOptions } from './producer/options.js';
 export type { Producer } from './producer/producer.js';

@@ -1,0 +1,117 @@
+// What `client.redrive` promises on every broker.
+import { expect } from 'chai';
+import { numbers, openStage, pull, texts } from '../support/stage.js';
+import { range } from '../support/waiting.js';
+
+/** A stage whose topic has the subscription 'work', and a dead-letter topic beside it. */
+export async function openYard(stage, harness) {
+  const dlq = harness?.newTopic() ?? 'orders-DLQ';
+  const deadLetter = { topic: dlq };
+  await (await stage.subscribe({ deadLetter })).close();
+  return {
+    ...stage,
+    dlq,
+    redrive: (options) => stage.client.redrive({ topic: dlq, ...options }),
+    /** Writes dead letters as a consumer would. */
+    async fill(values, propertiesOf = () => ({ REAL_TOPIC: stage.topic })) {
+      const producer = await stage.producer(dlq);
+      // A key each, so that Pulsar stores none in a batch.
+      await Promise.all(
+        values.map((value) => producer.send(value, { key: value, properties: propertiesOf(value) })),
+      );
+    },
+    /** Dead-letters the next `count` messages of the topic. */
+    async kill(count) {
+      const consumer = await stage.subscribe({ deadLetter });
+      for (const message of await pull(consumer, count)) message.deadLetter('no such account');
+      await consumer.close();
+    },
+    /** Takes all that the topic holds for 'work'. */
+    async arrived(topic = stage.topic) {
+      const messages = [];
+      const consumer = await stage.subscribe({
+        topic,
+        stopAtEnd: true,
+        listener: (each) => void messages.push(each),
+      });
+      await consumer.closed;
+      return messages;
+    },
+  };
+}
+
+export function describeRedrive(harness) {
+  describe(`redrive on ${harness.name}`, () => {
+    before(function () {
+      this.timeout(20 * 60_000);
+      return harness.start();
+    });
+    after(() => harness.stop());
+
+    const open = () => openYard(openStage(harness), harness);
+
+    it("sends a dead letter back once, as it was first sent, with none of the dead letter's properties", async () => {
+      const yard = await open();
+      const sent = { key: 'é 1', eventTime: 5, properties: { own: 'kept' } };
+      await (await yard.producer()).send(Buffer.of(0xff, 0, 0x80), sent);
+      await yard.kill(1);
+      expect(await yard.redrive()).to.deep.equal({ moved: 1, skipped: 0 });
+      expect(await yard.redrive()).to.deep.equal({ moved: 0, skipped: 0 });
+      const [message, ...more] = await yard.arrived();
+      expect(message).to.deep.include({ ...sent, data: Buffer.of(0xff, 0, 0x80) });
+      expect(more).to.be.empty;
+    });
+
+    it('keeps the order over a dry run, a filter that skips thousands, a limit and the rest', async () => {
+      const yard = await open();
+      const all = numbers(3000);
+      const isRare = (text) => text % 1000 === 700;
+      const filter = (message) => isRare(message.text());
+      await yard.fill(all);
+      expect(await yard.redrive({ filter, dryRun: true })).to.deep.equal({ moved: 3, skipped: 2997 });
+      expect(await yard.redrive({ filter })).to.deep.equal({ moved: 3, skipped: 2997 });
+      expect(await yard.redrive({ dryRun: true })).to.deep.equal({ moved: 2997, skipped: 0 });
+      expect(await yard.redrive({ limit: 10 })).to.deep.equal({ moved: 10, skipped: 0 });
+      expect(await yard.redrive()).to.deep.equal({ moved: 2987, skipped: 0 });
+      expect(texts(await yard.arrived())).to.deep.equal([
+        ...all.filter(isRare),
+        ...all.filter((text) => !isRare(text)),
+      ]);
+    });
+
+    it('skips a message without REAL_TOPIC, warns, and moves it when told where to', async () => {
+      const yard = await open();
+      await yard.fill(['a', 'lost', 'b'], (value) => (value === 'lost' ? {} : { REAL_TOPIC: yard.topic }));
+      expect(await yard.redrive()).to.deep.equal({ moved: 2, skipped: 1 });
+      const warnings = yard.logger.lines.filter(({ level }) => level === 'warn');
+      expect(warnings.map(({ message }) => message.includes('no REAL_TOPIC'))).to.deep.equal([true]);
+      expect(await yard.redrive({ to: yard.topic })).to.deep.equal({ moved: 1, skipped: 0 });
+      expect(texts(await yard.arrived())).to.deep.equal(['a', 'b', 'lost']);
+    });
+
+    for (const skips of [0, 1]) {
+      it(`ends though what it moves fails and comes back meanwhile, with ${skips} skipped`, async () => {
+        const yard = await open();
+        await yard.fill(numbers(200));
+        const listener = (message) => message.deadLetter('still broken');
+        await yard.subscribe({ listener, deadLetter: { topic: yard.dlq } });
+        const filter = (message) => Number(message.text()) >= skips;
+        expect(await yard.redrive({ filter })).to.deep.equal({ moved: 200 - skips, skipped: skips });
+        await yard.backlogReaches(0);
+        expect(await yard.redrive({ dryRun: true })).to.deep.equal({ moved: 200, skipped: 0 });
+      });
+    }
+
+    it('returns each to its own topic', async () => {
+      const yard = await open();
+      const topics = [yard.topic, harness.newTopic()];
+      await (await yard.subscribe({ topic: topics[1] })).close();
+      await yard.fill(numbers(6), (value) => ({ REAL_TOPIC: topics[value % 2] }));
+      expect(await yard.redrive()).to.deep.equal({ moved: 6, skipped: 0 });
+      for (const side of range(2))
+        expect(texts(await yard.arrived(topics[side]))).to.deep.equal(
+          [0, 2, 4].map((each) => String(each + side)),
+        );
+    });
+  });
+}
