@@ -1,2 +1,2 @@
 // The entry point `millrace/opentelemetry`, and the only one that loads `@opentelemetry/api`.
-export { InstrumentedClient } from './instrumented-client.js';
+export { type InstrumentationOptions, InstrumentedClient } from './instrumented-client.js';

@@ -1,16 +1,31 @@
 import type { Attributes } from '@opentelemetry/api';
-import { Client } from '../client.js';
+import { Client, clientInternals } from '../client.js';
 import type { ClientOptions } from '../client-options.js';
 import type { Consumer } from '../consumer/consumer.js';
 import type { Interceptor } from '../consumer/dispatch/interceptors.js';
 import type { SubscribeOptions } from '../consumer/subscribe-options.js';
 import type { ProducerOptions } from '../producer/options.js';
 import type { Producer } from '../producer/producer.js';
-import type { Protocol } from '../seam/protocol.js';
+import { boolean, fields, optional } from '../support/options.js';
 import { brokerAttributes, DESTINATION, subscriptionAttributes } from './attributes.js';
-import { traceProcessing } from './processing.js';
+import { countCircuitOpenings } from './circuit.js';
+import { traceProcessing, traceRejection } from './processing.js';
+import { traceReceiving } from './receiving.js';
 import { traceSending } from './sending.js';
 import { reportStats } from './stats-report.js';
+
+/** The second argument of `new InstrumentedClient()`. */
+export interface InstrumentationOptions {
+  /** Makes a `process` span the child of its message's `send` span. Default false: it starts a new trace. */
+  continueTraces?: boolean;
+  /** Whether to ask the broker for each consumer's backlog whenever metrics are collected. Default true. */
+  backlog?: boolean;
+}
+
+const instrumentationFields = fields({
+  continueTraces: optional(boolean, false),
+  backlog: optional(boolean, true),
+});
 
 /**
  * A `Client` whose consumers and producers report spans and metrics to OpenTelemetry's global providers.
@@ -18,27 +33,30 @@ import { reportStats } from './stats-report.js';
  */
 export class InstrumentedClient extends Client {
   readonly #broker: Attributes;
-  readonly #protocol: Protocol | undefined;
+  readonly #instrumentation: Required<InstrumentationOptions>;
 
-  /** Takes the options of `Client`. */
-  constructor(options: ClientOptions) {
+  /** Takes the options of `Client`, and then its own. */
+  constructor(options: ClientOptions, instrumentation?: InstrumentationOptions) {
     super(options);
-    this.#broker = brokerAttributes(options);
-    this.#protocol = options.protocol;
+    const { protocolName, urls } = clientInternals(this);
+    this.#broker = brokerAttributes(protocolName, urls);
+    this.#instrumentation = instrumentationFields(instrumentation, 'new InstrumentedClient()');
   }
 
-  /** Each listener call gets a span, and the consumer's `stats()` become metrics until it closes. */
+  /** Each listener call and each pull gets a span, and the consumer's `stats()` become metrics until it closes. */
   override async subscribe<T = Uint8Array>(options: SubscribeOptions<T>): Promise<Consumer<T>> {
-    // Options of the wrong type go on as they are, for `Client` to refuse.
-    const { listener, interceptors = [] } = Object(options) as SubscribeOptions<T>;
+    const { continueTraces, backlog } = this.#instrumentation;
+    const internals = clientInternals(this);
+    const protocol = await internals.loadProtocol();
     const attributes = { ...this.#broker };
-    const tracing: Interceptor<T> = traceProcessing(attributes);
-    const isTraced = listener !== undefined && Array.isArray(interceptors);
-    const given = isTraced ? { ...options, interceptors: [tracing].concat(interceptors) } : options;
-    const consumer = await super.subscribe(given);
+    const consumer = await super.subscribe(withTracing(options, traceProcessing(attributes, continueTraces)));
     // The options are now known to be sound, and no listener call comes before this.
-    Object.assign(attributes, subscriptionAttributes(options, this.#protocol));
-    reportStats(consumer, attributes);
+    Object.assign(attributes, subscriptionAttributes(options, protocol));
+    if (!options.listener && !options.batchListener) traceReceiving(consumer, attributes);
+    // The public events would tell the same, but a handler on them turns off the log of those nobody hears.
+    consumer.on('rejected', traceRejection(attributes, continueTraces));
+    countCircuitOpenings(consumer, attributes, internals.logger);
+    reportStats(consumer, attributes, { backlog, logger: internals.logger });
     return consumer;
   }
 
@@ -53,4 +71,19 @@ export class InstrumentedClient extends Client {
     });
     return producer;
   }
+}
+
+/** Options of the wrong type go on as they are, for `Client` to refuse. */
+function withTracing<T>(
+  options: SubscribeOptions<T>,
+  traced: ReturnType<typeof traceProcessing>,
+): SubscribeOptions<T> {
+  const { listener, batchListener, interceptors = [] } = Object(options) as SubscribeOptions<T>;
+  if (typeof batchListener === 'function')
+    return {
+      ...options,
+      batchListener: (batch, consumer) => traced(batch, () => batchListener(batch, consumer)),
+    };
+  if (listener === undefined || !Array.isArray(interceptors)) return options;
+  return { ...options, interceptors: [traced as Interceptor<T>].concat(interceptors) };
 }

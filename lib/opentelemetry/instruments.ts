@@ -25,7 +25,7 @@ const SECONDS = {
 export const messagingInstruments = perProvider((meter) => ({
   consumed: meter.createCounter('messaging.client.consumed.messages', {
     unit: '{message}',
-    description: 'Deliveries handed to a listener.',
+    description: 'Deliveries handed to a listener, pulled, or refused by the schema.',
   }),
   processDuration: meter.createHistogram('messaging.process.duration', {
     ...SECONDS,
@@ -33,10 +33,10 @@ export const messagingInstruments = perProvider((meter) => ({
   }),
   sent: meter.createCounter('messaging.client.sent.messages', {
     unit: '{message}',
-    description: 'Messages that producers tried to send.',
+    description: 'Messages that producers sent to the broker, whatever its answer.',
   }),
-  sendDuration: meter.createHistogram('messaging.client.operation.duration', {
+  operationDuration: meter.createHistogram('messaging.client.operation.duration', {
     ...SECONDS,
-    description: "How long sends waited for the broker's answer.",
+    description: 'How long sends and pulls took.',
   }),
 }));

@@ -1,11 +1,20 @@
 import { type Attributes, context, propagation, SpanKind, trace } from '@opentelemetry/api';
 import type { SendOptions } from '../producer/send-options.js';
+import type { ErrorCode } from '../support/errors.js';
 import { DESTINATION, MESSAGE_ID, operationAttributes } from './attributes.js';
 import { recordFailure } from './failure.js';
 import { messagingInstruments, SCOPE } from './instruments.js';
 import { contextIn, linksTo } from './trace-context.js';
 
 type Send<T> = (value: T, options?: SendOptions) => Promise<string>;
+
+/** A send that fails with one of these was refused, so the conventions do not count it as sent. */
+const REFUSALS: readonly unknown[] = [
+  'INVALID_OPTION',
+  'UNSUPPORTED',
+  'LIMIT_EXCEEDED',
+  'CLOSED',
+] satisfies ErrorCode[];
 
 /** Gives a `send` that runs in a span, and puts that span's context in a message that carries none yet. */
 export function traceSending<T>(send: Send<T>, producer: Attributes): Send<T> {
@@ -33,10 +42,10 @@ export function traceSending<T>(send: Send<T>, producer: Attributes): Send<T> {
       failure = recordFailure(span, error);
       throw error;
     } finally {
-      const { sent, sendDuration } = messagingInstruments();
+      const { sent, operationDuration } = messagingInstruments();
       const outcome = { ...attributes, ...failure };
-      sendDuration.record((performance.now() - start) / 1000, outcome, active);
-      sent.add(1, outcome, active);
+      operationDuration.record((performance.now() - start) / 1000, outcome, active);
+      if (!REFUSALS.includes(failure?.['error.type'])) sent.add(1, outcome, active);
       span.end();
     }
   };

@@ -2,13 +2,19 @@
 // - Each collection adds what has changed since the last. So consumers with the same attributes sum, totals never
 //   fall when one closes, and what it counted after the last collection is not lost.
 // - Closing takes its levels back to zero, and leaves no callback or timer.
-import { type Attributes, createNoopMeter } from '@opentelemetry/api';
+import { type Attributes, createNoopMeter, type ObservableResult } from '@opentelemetry/api';
 import type { Consumer } from '../consumer/consumer.js';
 import type { ConsumerHealth, ConsumerStats } from '../consumer/status.js';
-import type { Timer } from '../support/promises.js';
+import { describeError } from '../support/errors.js';
+import type { Logger } from '../support/logger.js';
+import { type Timer, within } from '../support/promises.js';
 import { perProvider } from './instruments.js';
 
-type Source = Pick<Consumer, 'stats' | 'health' | 'closed'>;
+type Source = Pick<Consumer, 'stats' | 'health' | 'backlog' | 'state' | 'closed'>;
+interface Settings {
+  readonly backlog: boolean;
+  readonly logger: Logger;
+}
 type Metric = readonly [kind: 'total' | 'level', name: string, unit: string, description: string];
 
 const METRICS: Record<keyof ConsumerStats, Metric> = {
@@ -33,6 +39,8 @@ const METRICS: Record<keyof ConsumerStats, Metric> = {
   inHand: ['level', 'in_hand', '{message}', 'Messages handed out and not yet finished.'],
 };
 const STATUS = 'millrace.consumer.status';
+/** A slow broker must not hold up the export of the other metrics. */
+const BACKLOG_TIMEOUT_MS = 2000;
 const LOOK_FOR_SDK_MS = 1000;
 
 const statsInstruments = perProvider((meter) => ({
@@ -49,23 +57,28 @@ const statsInstruments = perProvider((meter) => ({
     unit: '{consumer}',
     description: 'Open consumers, by their health.',
   }),
+  // A gauge, since every consumer of a subscription sees the same number, and a sum would multiply it.
+  backlog: meter.createObservableGauge('millrace.consumer.backlog', {
+    unit: '{message}',
+    description: 'What the subscription has not acked, as the broker counts it.',
+  }),
   // It has no values. Its callbacks are the API's only word that a collection is starting.
   collection: meter.createObservableGauge('millrace.consumer.collection'),
 }));
 
 /** Reports until the consumer closes, from whenever there is a meter provider. */
-export function reportStats(consumer: Source, attributes: Attributes): void {
+export function reportStats(consumer: Source, attributes: Attributes, settings: Settings): void {
   let report: StatsReport | undefined;
   let timer: Timer | undefined;
   const begin = (): void => {
-    if (statsInstruments().isRecording) report = new StatsReport(consumer, attributes);
+    if (statsInstruments().isRecording) report = new StatsReport(consumer, attributes, settings);
     // Nothing announces a provider, and an idle or stuck consumer has no call in which to notice one.
     else timer = setTimeout(begin, LOOK_FOR_SDK_MS);
   };
   begin();
   void consumer.closed.then(() => {
     clearTimeout(timer);
-    (report ?? new StatsReport(consumer, attributes)).end();
+    (report ?? new StatsReport(consumer, attributes, settings)).end();
   });
 }
 
@@ -73,23 +86,43 @@ class StatsReport {
   readonly #instruments = statsInstruments();
   readonly #consumer: Source;
   readonly #attributes: Attributes;
+  readonly #logger: Logger;
+  #hasWarned = false;
   #stats: ConsumerStats | undefined;
   #status: ConsumerHealth['status'] | undefined;
 
-  constructor(consumer: Source, attributes: Attributes) {
+  constructor(consumer: Source, attributes: Attributes, { backlog, logger }: Settings) {
     this.#consumer = consumer;
     this.#attributes = attributes;
+    this.#logger = logger;
     this.#instruments.collection.addCallback(this.#collect);
+    if (backlog) this.#instruments.backlog.addCallback(this.#observeBacklog);
   }
 
   end(): void {
     const stats = this.#consumer.stats();
     for (const { field, kind } of this.#instruments.stats) if (kind === 'level') stats[field] = 0;
     this.#instruments.collection.removeCallback(this.#collect);
+    this.#instruments.backlog.removeCallback(this.#observeBacklog);
     this.#update(stats, undefined);
   }
 
   readonly #collect = (): void => this.#update(this.#consumer.stats(), this.#consumer.health().status);
+
+  readonly #observeBacklog = async (gauge: ObservableResult): Promise<void> => {
+    if (this.#consumer.state !== 'ready') return;
+    try {
+      const backlog = await within(BACKLOG_TIMEOUT_MS, this.#consumer.backlog(), () => {
+        throw new Error(`The broker did not answer within ${BACKLOG_TIMEOUT_MS} ms`);
+      });
+      gauge.observe(backlog, this.#attributes);
+      this.#hasWarned = false;
+    } catch (error) {
+      if (!this.#hasWarned)
+        this.#logger.warn(`millrace.consumer.backlog has no value: ${describeError(error)}`);
+      this.#hasWarned = true;
+    }
+  };
 
   #update(stats: ConsumerStats, status: ConsumerHealth['status'] | undefined): void {
     const { stats: sums, consumers } = this.#instruments;

@@ -1,4 +1,5 @@
 import {
+  type Attributes,
   type Context,
   isSpanContextValid,
   type Link,
@@ -22,7 +23,7 @@ export function contextIn(properties: Properties): Context {
   return propagation.extract(ROOT_CONTEXT, properties, ignoringCase);
 }
 
-export function linksTo(context: Context): Link[] {
+export function linksTo(context: Context, attributes?: Attributes): Link[] {
   const spanContext = trace.getSpanContext(context);
-  return spanContext && isSpanContextValid(spanContext) ? [{ context: spanContext }] : [];
+  return spanContext && isSpanContextValid(spanContext) ? [{ context: spanContext, attributes }] : [];
 }

@@ -1,77 +1,16 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { context, metrics, propagation, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
-import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
-import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-node';
+import { context, propagation, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
 import { expect } from 'chai';
-import { startBroker } from '../../lib/broker/index.js';
 import { ThreadPolicy } from '../../lib/index.js';
 import { brokerAttributes, subscriptionAttributes } from '../../lib/opentelemetry/attributes.js';
-import { InstrumentedClient } from '../../lib/opentelemetry/index.js';
 import { traceProcessing } from '../../lib/opentelemetry/processing.js';
 import { jetstream } from '../../lib/protocols/jetstream/index.js';
-import { pulsar } from '../../lib/protocols/pulsar/index.js';
-import { afterSpec } from '../support/cleanup.js';
-import { recordingLogger } from '../support/clients.js';
 import { pull } from '../support/stage.js';
 import { failsWith, gate, nextTurn, until } from '../support/waiting.js';
+import { BILLING, healthOf, openMill, operation, startSdk, valuesOf } from './rig.js';
 
 const TRACE_ID = 'ab'.repeat(16);
 const TRACEPARENT = `00-${TRACE_ID}-${'cd'.repeat(8)}-01`;
-
-class Reader extends MetricReader {
-  async onShutdown() {}
-  async onForceFlush() {}
-}
-
-/** Registers the real SDK for one spec. */
-function startSdk() {
-  const exporter = new InMemorySpanExporter();
-  const reader = new Reader();
-  new NodeTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }).register();
-  metrics.setGlobalMeterProvider(new MeterProvider({ readers: [reader] }));
-  afterSpec(() => [trace, metrics, context, propagation].forEach((api) => api.disable()));
-  const named = (name) => exporter.getFinishedSpans().filter((span) => span.name === name);
-  return {
-    spans: (name, count = 1) => until(() => named(name).length === count && named(name)),
-    /** One collection: each metric by its name. */
-    async collect() {
-      const { resourceMetrics, errors } = await reader.collect();
-      expect(errors).to.be.empty;
-      const all = resourceMetrics.scopeMetrics.flatMap((scope) => scope.metrics);
-      return Object.fromEntries(all.map((metric) => [metric.descriptor.name, metric]));
-    },
-  };
-}
-const valuesOf = (metric) => metric?.dataPoints.map(({ value }) => value);
-const healthOf = (all) =>
-  Object.fromEntries(
-    all['millrace.consumer.count'].dataPoints.map(({ attributes, value }) => [
-      attributes['millrace.consumer.status'],
-      value,
-    ]),
-  );
-
-async function openMill() {
-  const broker = await startBroker();
-  afterSpec(() => broker.close());
-  const logger = recordingLogger();
-  const client = new InstrumentedClient({ url: broker.url, logger });
-  afterSpec(() => client.close({ timeoutMs: 100 }));
-  return {
-    client,
-    logger,
-    producer: await client.createProducer({ topic: 'orders' }),
-    subscribe: (options) => client.subscribe({ topic: 'orders', subscription: 'billing', ...options }),
-    common: {
-      'messaging.system': 'millrace',
-      'messaging.destination.name': 'orders',
-      'server.address': '127.0.0.1',
-      'server.port': Number(new URL(broker.url).port),
-    },
-  };
-}
-const operation = (name) => ({ 'messaging.operation.name': name, 'messaging.operation.type': name });
-const BILLING = { 'messaging.destination.subscription.name': 'billing' };
 
 describe('millrace/opentelemetry', () => {
   describe('spans', () => {
@@ -203,14 +142,12 @@ describe('millrace/opentelemetry', () => {
     });
 
     it('names the system and the server, and nothing else of the URL', () => {
-      expect(
-        brokerAttributes({ url: ['wss://u:secret@[::1]/?token=secret'], protocol: pulsar() }),
-      ).to.deep.equal({
+      expect(brokerAttributes('pulsar', [new URL('wss://u:secret@[::1]/?token=secret')])).to.deep.equal({
         'messaging.system': 'pulsar',
         'server.address': '::1',
         'server.port': 443,
       });
-      expect(brokerAttributes({ url: ['ws://a', 'ws://b'], protocol: jetstream() })).to.deep.equal({
+      expect(brokerAttributes('jetstream', [new URL('ws://a'), new URL('ws://b')])).to.deep.equal({
         'messaging.system': 'nats',
       });
     });
@@ -337,8 +274,8 @@ describe('millrace/opentelemetry', () => {
     await failsWith(subscribe({ topic: undefined, topics: 'orders' }), 'INVALID_OPTION', 'topics');
     const wrong = [null, 'key', { properties: 'a' }, { properties: null }, { properties: { baggage: 1 } }];
     for (const options of wrong) await failsWith(producer.send('x', options), 'INVALID_OPTION');
-    const { dataPoints } = (await sdk.collect())['messaging.client.sent.messages'];
-    expect(dataPoints.map(({ attributes, value }) => [attributes['error.type'], value])).to.deep.equal([
+    const { dataPoints } = (await sdk.collect())['messaging.client.operation.duration'];
+    expect(dataPoints.map(({ attributes, value }) => [attributes['error.type'], value.count])).to.deep.equal([
       ['INVALID_OPTION', 5],
     ]);
   });
