@@ -23,24 +23,17 @@ export function binaryPublication(spec: PublicationSpec, cluster: Cluster): Publ
     );
   }
   const loadPacking = packingOf(spec, topic);
-  const producers = new Map<string, TopicProducer>();
-  const producerOf = (of: Topic): TopicProducer => {
-    const producer = producers.get(of.fullName) ?? new TopicProducer(cluster, of, spec, loadPacking);
-    producers.set(of.fullName, producer);
-    return producer;
-  };
+  const whole = new TopicProducer(cluster, topic, spec, loadPacking);
   return {
     partitioning: {
       count: (link) => cluster.partitionCount(link, topic),
-      partition: (index) => producerOf(partitionOf(topic, index)),
+      partition: (index) => new TopicProducer(cluster, partitionOf(topic, index), spec, loadPacking),
       hash: HASHES[spec.hashingScheme ?? 'JavaStringHash'],
     },
     get identity() {
-      const identities = [...producers.values()].flatMap(({ identity }) => identity ?? []);
-      const lastSequenceId = Math.max(...identities.map((identity) => identity.lastSequenceId));
-      return identities[0] && { producerName: identities[0].producerName, lastSequenceId };
+      return whole.identity;
     },
-    open: (link) => producerOf(topic).open(link),
+    open: (link) => whole.open(link),
   };
 }
 
