@@ -64,7 +64,10 @@ const inNode =
   <T>(check: Check<T>): Check<T> =>
   (value, name) => {
     if (platform.isBrowser)
-      throw new MillraceError('UNSUPPORTED', `${name} is for Node. A browser makes its own connections`);
+      throw new MillraceError(
+        'UNSUPPORTED',
+        `${name} is for Node. A browser connects with its own certificates and headers`,
+      );
     return check(value, name);
   };
 
@@ -115,6 +118,8 @@ const clientFields = fields(
   },
   {
     serviceUrl: 'url',
+    log: 'logger',
+    operationTimeoutSeconds: 'connectTimeoutMs',
     servers: 'url',
     authentication: 'token',
     tlsTrustCertsFilePath: 'tls.ca',

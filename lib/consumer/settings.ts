@@ -64,6 +64,8 @@ const DEFAULT_MAX_WAITING_FOR_KEY = 10_000;
 const OTHER_CLIENTS_SPELLINGS = {
   subscriptionInitialPosition: 'initialPosition',
   handler: 'listener',
+  deadLetterPolicy: 'deadLetter',
+  receiverQueueSizeAcrossPartitions: 'receiverQueueSize',
   nAckRedeliverTimeoutMs: 'nackDelayMs',
   batchReceivePolicy: 'the options of batchReceive()',
 };

@@ -14,6 +14,11 @@ export function embeddedHarness() {
       seek: true,
       active: true,
       crashCounting: true,
+      tombstones: true,
+      orderingKey: true,
+      dedupId: true,
+      deliverAt: true,
+      topicsPattern: true,
     },
     async start() {
       broker = await startBroker();

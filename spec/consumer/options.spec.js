@@ -57,16 +57,13 @@ describe("a consumer's options", () => {
         stage.subscribe,
         { subscriptionInitialPosition: 'initialPosition', nAckRedeliverTimeoutMs: 'nackDelayMs' },
       ],
-      [stage.subscribe, { deadLetterPolicy: 'deadLetter', topicsPattern: 'topics' }],
+      [stage.subscribe, { deadLetterPolicy: 'deadLetter' }],
       [stage.subscribe, { receiverQueueSizeAcrossPartitions: 'receiverQueueSize' }],
       [
         (options) => consumer.batchReceive(options),
         { maxNumMessages: 'maxMessages', maxNumBytes: 'maxBytes' },
       ],
-      [
-        (options) => producer.send('x', options),
-        { partitionKey: 'key', orderingKey: 'key', eventTimestamp: 'eventTime' },
-      ],
+      [(options) => producer.send('x', options), { partitionKey: 'key', eventTimestamp: 'eventTime' }],
     ];
     for (const [call, names] of spellings) {
       for (const [theirs, ours] of Object.entries(names)) {

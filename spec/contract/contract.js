@@ -1,6 +1,9 @@
 // What the public API promises on every broker. Each broker's file runs this with its harness.
+import { describeBatches } from './batches.js';
 import { describeConsuming } from './consuming.js';
 import { describeDeadLetters } from './dead-letters.js';
+import { describeMessageFields } from './message-fields.js';
+import { describeOperating } from './operating.js';
 import { describePublishing } from './publishing.js';
 import { describeRecovery } from './recovery.js';
 import { describeSettling } from './settling.js';
@@ -20,5 +23,8 @@ export function describeContract(harness) {
     describeSubscriptions(harness);
     describeRecovery(harness);
     describePublishing(harness);
+    describeMessageFields(harness);
+    describeBatches(harness);
+    describeOperating(harness);
   });
 }
