@@ -12,7 +12,7 @@ import { bundleDeclarations, emitDeclarations } from './build-types.js';
 import { entryPoints, isPackage, manifest } from './entry-points.js';
 
 /** Slow to load, and of no use to most programs. */
-const DEFERRED = /msgpackr\/pack|node:(?:crypto|https?|tls|worker_threads|zlib)/;
+const DEFERRED = /node:(?:crypto|https?|tls|worker_threads|zlib)/;
 /** It has no CommonJS form, so dist/cjs/ holds a copy. */
 const COPIED = 'hysnappy';
 

@@ -2,7 +2,6 @@ import { platform } from '#platform';
 import { loadTcpProtocol } from '#tcp-protocols';
 import type { TlsOptions } from './platform/platform.js';
 import type { Protocol } from './seam/protocol.js';
-import { native } from './protocols/native/index.js';
 import { backoffFields, resolveBackoff } from './support/backoff.js';
 import { isPem, pem } from './support/broker-checks.js';
 import { MillraceError } from './support/errors.js';
@@ -66,7 +65,7 @@ const inNode =
     if (platform.isBrowser)
       throw new MillraceError(
         'UNSUPPORTED',
-        `${name} is for Node. A browser connects with its own certificates and headers`,
+        `${name} is for Node. A browser makes its own connections, with its own certificates`,
       );
     return check(value, name);
   };
@@ -121,6 +120,7 @@ const clientFields = fields(
     log: 'logger',
     operationTimeoutSeconds: 'connectTimeoutMs',
     servers: 'url',
+    operationTimeoutSeconds: 'connectTimeoutMs',
     authentication: 'token',
     tlsTrustCertsFilePath: 'tls.ca',
   },
@@ -130,7 +130,7 @@ const clientFields = fields(
 export interface ClientSettings {
   readonly transport: ConnectionSettings;
   readonly protocolName: Protocol['name'];
-  /** The code for a broker's own port is loaded on first use. */
+  /** A protocol that the user did not import is loaded on first use. */
   readonly loadProtocol: () => Protocol | Promise<Protocol>;
 }
 
@@ -159,7 +159,7 @@ export function clientSettings(options: unknown): ClientSettings {
   const protocolName = server ?? protocol?.name ?? 'native';
   return {
     protocolName,
-    loadProtocol: () => (server ? loadTcpProtocol(server, protocol) : (protocol ?? native())),
+    loadProtocol: () => (server ? loadTcpProtocol(server, protocol) : (protocol ?? loadNative())),
     transport: {
       ...rest,
       urls,
@@ -167,4 +167,8 @@ export function clientSettings(options: unknown): ClientSettings {
       authGraceMs: protocolName === 'native' ? 0 : AUTH_GRACE_MS,
     },
   };
+}
+
+async function loadNative(): Promise<Protocol> {
+  return (await import('./protocols/native/index.js')).native();
 }

@@ -93,6 +93,7 @@ export class Client {
   async subscribe<T = Uint8Array>(options: SubscribeOptions<T>): Promise<Consumer<T>> {
     const protocol = await this.#protocol();
     const settings = consumerSettings(options, protocol, this.#pool.settings.logger);
+    await settings.codec.load?.();
     this.#requireOpen(settings.signal);
     const consumer = new Consumer<T>(settings, protocol, this.#pool);
     this.#consumers.add(consumer);
@@ -105,6 +106,7 @@ export class Client {
   async createProducer<T = Uint8Array | string | null>(options: ProducerOptions<T>): Promise<Producer<T>> {
     const protocol = await this.#protocol();
     const { spec, codec, limits } = producerSettings(options, protocol);
+    await codec.load?.();
     const { logger } = this.#pool.settings;
     this.#requireOpen();
     const router = new Router(protocol.publication(spec), this.#pool, limits, {

@@ -2,9 +2,10 @@ import { platform } from '#platform';
 import type { SchemaDefinition } from '../seam/schemas.js';
 import { stringRecord, unicodeText } from '../support/broker-checks.js';
 import { wrapError } from '../support/errors.js';
-import { packValue, unpackValue } from '../support/msgpack.js';
+import { isArrayBuffer } from '../support/kinds.js';
 import { callback, type Check, fields, invalid, optional, rule, text } from '../support/options.js';
 import { parseJsonPayload } from '../support/payload.js';
+import { decodeMsgpack, encodeMsgpack, loadMsgpack } from './msgpack.js';
 import { validate, type Validator, validator } from './validator.js';
 
 /**
@@ -15,6 +16,8 @@ export type Decode = (data: Uint8Array, message: EncodedMessage) => unknown;
 
 /** @internal */
 export interface Codec {
+  /** Awaited before `encode` or `decode` is called. */
+  readonly load?: () => Promise<void>;
   /** Gives bytes that the caller cannot change afterwards. */
   readonly encode: (value: unknown) => Uint8Array;
   /** Missing if the bytes are the value. */
@@ -108,7 +111,10 @@ export class Schema<Output = Uint8Array, Input = Output> {
 
   /** MessagePack. A validator checks and types the value. */
   static msgpack<Output = unknown, Input = Output>(check?: Validator<Output, Input>): Schema<Output, Input> {
-    return new Schema(validated(packValue, decodeMsgpack, check, 'Schema.msgpack()'));
+    return new Schema({
+      ...validated(encodeMsgpack, decodeMsgpack, check, 'Schema.msgpack()'),
+      load: loadMsgpack,
+    });
   }
 
   /** Any other format, such as Protobuf. */
@@ -168,7 +174,7 @@ function validated(
 
 function encodeBytes(value: unknown): Uint8Array {
   if (typeof value === 'string') return platform.encodeText(value);
-  const bytes = value instanceof ArrayBuffer ? new Uint8Array(value) : value;
+  const bytes = isArrayBuffer(value) ? new Uint8Array(value) : value;
   if (!ArrayBuffer.isView(bytes)) {
     throw invalid(
       'The value',
@@ -202,13 +208,5 @@ function decodeString(data: Uint8Array): string {
     return strictDecoder.decode(data);
   } catch (error) {
     throw wrapError('DECODE_FAILED', 'The payload is not UTF-8', error);
-  }
-}
-
-function decodeMsgpack(data: Uint8Array): unknown {
-  try {
-    return unpackValue(data);
-  } catch (error) {
-    throw wrapError('DECODE_FAILED', 'The payload is not MessagePack', error);
   }
 }

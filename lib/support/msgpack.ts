@@ -26,15 +26,12 @@ const OPTIONS: Options & { skipValues: unknown[] } = {
   },
 };
 
-let shared: Packr | undefined;
-
-/** Made on first use, so that a program with no MessagePack never loads msgpackr. */
-const packr = (): Packr => (shared ??= new Packr(OPTIONS));
+const packr = new Packr(OPTIONS);
 
 /** Plain MessagePack, which any language can read. Throws if `unpackValue` would. Nothing overwrites the result. */
 export function packValue(value: unknown): Uint8Array {
-  const bytes = packr().pack(value);
-  if (bytes.length > MAX_KEPT_BUFFER_BYTES) packr().useBuffer(platform.allocate(8192));
+  const bytes = packr.pack(value);
+  if (bytes.length > MAX_KEPT_BUFFER_BYTES) packr.useBuffer(platform.allocate(8192));
   checkOutline(bytes, PAYLOAD_OUTLINE);
   return bytes;
 }
@@ -47,7 +44,7 @@ export function unpackValue(bytes: Uint8Array, outline: Outline = PAYLOAD_OUTLIN
 
 function unpack(bytes: Uint8Array): unknown {
   // msgpackr adds a property to the array that it is given.
-  return packr().unpack(platform.view(bytes.buffer, bytes.byteOffset, bytes.length));
+  return packr.unpack(platform.view(bytes.buffer, bytes.byteOffset, bytes.length));
 }
 
 /** A copy in which each oddity is spelled so that msgpackr reads it right. */

@@ -1,4 +1,5 @@
 // Reads the `url` option as people paste it. No text here quotes a URL, which may hold a credential.
+import { isUrl } from '../support/kinds.js';
 import { type Check, invalidOption, listOf } from '../support/options.js';
 
 interface Scheme {
@@ -39,7 +40,7 @@ export const brokerUrls: Check<[URL, ...URL[]]> = (value, name) => {
 };
 
 const urlsIn: Check<URL[]> = (value, name) => {
-  const given = value instanceof URL ? value.href : value;
+  const given = isUrl(value) ? value.href : value;
   if (typeof given !== 'string') throw invalidOption(`${name} must be ${RULE}`);
   const text = given.trim();
   // A WebSocket's query may hold a comma, and a URL after it.

@@ -10,7 +10,7 @@ describe('A bundle for browsers', () => {
   let bundles;
   before(() => (bundles = Object.entries(measureSizes())));
 
-  it('is at most 61,000 bytes, minified and gzipped, with any one protocol', () => {
+  it('makes a page download at most 61,000 bytes, minified and gzipped, with any one protocol', () => {
     expect(bundles).to.have.length(3);
     for (const [protocol, { gzipped }] of bundles)
       expect(gzipped, protocol).to.be.within(10_000, MAX_GZIPPED_BYTES);

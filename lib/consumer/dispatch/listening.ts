@@ -89,6 +89,7 @@ export function startListening(uses: Setup): Listening {
     const pool = new WorkerPool({
       module: listener as URL,
       size: concurrency.count,
+      loadTimeoutMs: concurrency.loadTimeoutMs,
       input: 'message',
       logger,
     });
