@@ -19,6 +19,7 @@ import { fields, timeout } from './support/options.js';
 import { deferred } from './support/promises.js';
 import { Inquiries } from './transport/inquiries.js';
 import { ConnectionPool } from './transport/pool.js';
+import type { ConnectionSettings } from './transport/settings.js';
 
 /** What `client.backlog()` takes. */
 export interface BacklogOptions {
@@ -71,11 +72,14 @@ export class Client {
   #closed: Promise<void> | undefined;
 
   /** Checks the options, and does no I/O. */
-  constructor(options: ClientOptions) {
+  constructor(
+    options: ClientOptions,
+    /** @internal */ extras?: Pick<ConnectionSettings, 'isBackground' | 'laxTls'>,
+  ) {
     const { protocolName, loadProtocol, transport } = clientSettings(options);
     const { urls, logger } = transport;
     let loaded: Protocol | Promise<Protocol> | undefined;
-    this.#pool = new ConnectionPool(transport);
+    this.#pool = new ConnectionPool({ ...transport, ...extras });
     this.#inquiries = new Inquiries(this.#pool, (error) => logger.warn(error.message));
     internals.set(this, {
       ...{ protocolName, urls, logger },

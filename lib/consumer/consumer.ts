@@ -1,6 +1,6 @@
 import { EventEmitter } from 'eventemitter3';
 import { platform } from '#platform';
-import type { SeekTarget } from '../seam/consuming.js';
+import type { ConsumerSession, SeekTarget } from '../seam/consuming.js';
 import type { Protocol } from '../seam/protocol.js';
 import { Countdown } from '../support/countdown.js';
 import { asyncDispose } from '../support/dispose.js';
@@ -207,6 +207,35 @@ export class Consumer<T = Uint8Array> extends EventEmitter<ConsumerEvents<T>> {
   isPastEnd(message: Message<T>): boolean {
     const { source, delivery } = ReceivedMessage.envelopeOf(message, this.#pipeline.settler, 'isPastEnd()');
     return source.isPastEnd(delivery);
+  }
+
+  /**
+   * The messages that were handed out and can still be settled, oldest first.
+   * @internal
+   */
+  *unsettled(): Generator<Message<T>, void> {
+    for (let at = this.#pipeline.inFlight.oldest; at; at = at.next) {
+      if (at.isOpen && !at.isStale) yield at.message as Message<T>;
+    }
+  }
+
+  /**
+   * Whether `unsettled` has it. It may be another consumer's.
+   * @internal
+   */
+  isUnsettled(message: Message<T>): boolean {
+    const envelope = ReceivedMessage.ownEnvelopeOf(message, this.#pipeline.settler);
+    return envelope !== undefined && envelope.isOpen && !envelope.isStale;
+  }
+
+  /**
+   * Asks every source's session, once they are connected.
+   * @internal
+   */
+  async request(ask: (session: ConsumerSession) => Promise<void>): Promise<void> {
+    this.#requireOpen();
+    if (this.#state === 'reconnecting') await this.#pipeline.sources.whenConnected();
+    await this.#pipeline.sources.request(ask);
   }
 
   get #isOpen(): boolean {

@@ -99,7 +99,7 @@ export class Pipeline {
     const acks = (this.acks = new AckQueue({ settings, resends, counters, reporter, sending }));
     const localNacks = (this.#localNacks = new LocalNacks(queue, arriving));
     const deadLetters = (this.deadLetters =
-      deadLetter && new DeadLetters({ topic: deadLetter.topic, spec, protocol, pool, reporter, pauses }));
+      deadLetter && new DeadLetters({ ...deadLetter, spec, protocol, pool, reporter, pauses }));
     const trials = (this.trials =
       deadLetter && takesNacks
         ? new CrashTrials({ ...deadLetter, queue, inFlight, acks, reporter, wake })

@@ -28,6 +28,7 @@ import type { BatchLimits } from './dispatch/batch.js';
 import type { Interceptor } from './dispatch/interceptors.js';
 import type { RetryPolicy } from './dispatch/retry-policy.js';
 import type { Message } from './message.js';
+import type { DeadLetterTarget } from './settle/dead-letters.js';
 import { pattern, resolveTopics } from './topics.js';
 
 /** The options of `subscribe`, checked and with defaults filled in. */
@@ -47,7 +48,7 @@ export interface ConsumerSettings {
   readonly interceptors: readonly Interceptor<unknown>[];
   readonly nackDelayMs: number | ((message: Message<unknown>) => unknown);
   readonly ackTimeoutMs: number;
-  readonly deadLetter: { readonly topic: string; readonly maxRedeliverCount: number } | undefined;
+  readonly deadLetter: (DeadLetterTarget & { readonly maxRedeliverCount: number }) | undefined;
   readonly ackGroup: { readonly maxMessages: number; readonly maxDelayMs: number };
   readonly codec: Codec;
   readonly discoveryIntervalMs: number;
@@ -131,7 +132,12 @@ const subscribeFields = fields(
     nackDelayMs: optional(nackDelay, DEFAULT_NACK_DELAY_MS),
     ackTimeoutMs: optional(milliseconds(), 0),
     deadLetter: optional(
-      fields({ topic: optional(brokerName), maxRedeliverCount: optional(integer(0), 16) }),
+      fields({
+        topic: optional(brokerName),
+        maxRedeliverCount: optional(integer(0), 16),
+        subscription: optional(brokerName),
+        properties: optional(callback<DeadLetterTarget['properties']>()),
+      }),
     ),
     ackGroup: fields({ maxMessages: optional(integer(1), 1000), maxDelayMs: optional(milliseconds(), 10) }),
     schema: schemaCodec,

@@ -1,5 +1,5 @@
 import type { BrokerSubscribeOptions } from '../seam/broker-options.js';
-import type { SeekTarget, SubscriptionType } from '../seam/consuming.js';
+import type { Delivery, SeekTarget, SubscriptionType } from '../seam/consuming.js';
 import type { ThreadPolicy } from '../scheduling/thread-policy.js';
 import type { Schema } from '../schema/schema.js';
 import type { Consumer } from './consumer.js';
@@ -97,6 +97,16 @@ export interface SubscribeOptions<T = Uint8Array> extends BrokerSubscribeOptions
     topic?: string;
     /** A message nacked at this `redeliveryCount` is dead-lettered instead. Default 16. */
     maxRedeliverCount?: number;
+    /**
+     * The subscription that keeps the dead letters, over `pulsar://`.
+     * @internal
+     */
+    subscription?: string;
+    /**
+     * Gives the properties to add to a dead letter, in place of Millrace's own.
+     * @internal
+     */
+    properties?: (origin: Delivery) => Record<string, string>;
   };
   /** Acks are sent in batches, when either bound is reached. */
   ackGroup?: {

@@ -13,6 +13,7 @@ export function openTcpSocket(
 ): PlatformSocket {
   const host = request.url.hostname.replace(/^\[|\]$/g, '');
   const plain = connect({ host, port: Number(request.url.port), noDelay: true });
+  if (request.isBackground) plain.unref();
   const pacer = new ReadPacer(plain, now);
   let stream: Socket = plain;
   let isWritable = false;

@@ -21,6 +21,8 @@ export interface SocketRequest {
   /** Whether a TCP stream starts with TLS, and the name to verify if that is not the URL's host. */
   readonly secure?: boolean;
   readonly servername?: string;
+  /** A TCP stream that does not keep the process alive. */
+  readonly isBackground?: boolean;
   readonly maxFrameBytes: number;
 }
 

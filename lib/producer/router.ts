@@ -106,6 +106,7 @@ export class Router {
       },
       (error) =>
         this.#events.warning(wrapError('CONNECTION_FAILED', 'Could not look for new partitions', error)),
+      this.#pool.settings.isBackground,
     );
     this.#discovery.start();
   }

@@ -9,6 +9,8 @@ export interface PublicationSpec extends Readonly<BrokerProducerOptions> {
   readonly topic: string;
   /** For dead letters: `open` makes sure that messages are kept though nobody has subscribed, or fails. */
   readonly retained: boolean;
+  /** The subscription that keeps them, where the protocol lets it be chosen. */
+  readonly retainedBy?: string;
   /** For a broker with a registry. Others ignore it. */
   readonly schema?: SchemaDefinition;
 }

@@ -1,5 +1,5 @@
 import { platform } from '#platform';
-import type { Timer } from './promises.js';
+import { type Timer, unrefIf } from './promises.js';
 
 /** A little under the interval, so that a late timer still gives its verdict within twice the interval. */
 const PATIENCE = 0.9;
@@ -34,7 +34,11 @@ export class KeepAlive {
   }
 
   #checkIn(delayMs: number): void {
-    this.#timer = setTimeout(() => this.#check(), delayMs);
+    // Whether the process stays alive is up to the socket.
+    this.#timer = unrefIf(
+      true,
+      setTimeout(() => this.#check(), delayMs),
+    );
   }
 
   #check(): void {

@@ -1,5 +1,11 @@
 export type Timer = ReturnType<typeof setTimeout>;
 
+/** In Node, lets the process exit although the timer is pending. */
+export function unrefIf(condition: boolean | undefined, timer: Timer): Timer {
+  if (condition) (timer as Partial<Timer>).unref?.();
+  return timer;
+}
+
 export interface Deferred<T> {
   readonly promise: Promise<T>;
   readonly resolve: (value: T) => void;

@@ -3,7 +3,7 @@ import type { DialTarget, Link, Shared, Socket, SocketHandler } from '../seam/li
 import { startDeadline } from '../support/deadline.js';
 import { isPermanent, MillraceError, permanent, toMillraceError } from '../support/errors.js';
 import { MAX_FRAME_BYTES } from '../support/limits.js';
-import { within } from '../support/promises.js';
+import { unrefIf, within } from '../support/promises.js';
 import { displayUrl } from './addresses.js';
 import { fetchHeaders, fetchToken } from './credentials.js';
 import type { Servers } from './servers.js';
@@ -100,8 +100,16 @@ export class ManagedLink implements Link, SocketOwner {
 
   dial(handler: SocketHandler, { url = this.url, headers, secure, servername }: DialTarget = {}): Socket {
     if (this.#failure) throw this.#failure;
-    const { tls, agent } = this.#pool.settings;
-    const request = { url, tls, agent, secure, servername, maxFrameBytes: MAX_FRAME_BYTES };
+    const { tls, laxTls, agent, isBackground } = this.#pool.settings;
+    const request = {
+      url,
+      tls: tls && { ...tls, ...laxTls },
+      agent,
+      secure,
+      servername,
+      isBackground,
+      maxFrameBytes: MAX_FRAME_BYTES,
+    };
     const socket = new WatchedSocket(
       { ...request, headers: { ...this.#headers, ...headers } },
       handler,
@@ -142,14 +150,15 @@ export class ManagedLink implements Link, SocketOwner {
   }
 
   http(request: HttpRequest, signal: AbortSignal): Promise<HttpResponse> {
-    const { tls, agent } = this.#pool.settings;
+    const { tls: strict, laxTls, agent } = this.#pool.settings;
+    const tls = request.isForeign ? strict : strict && { ...strict, ...laxTls };
     const headers = request.isForeign ? request.headers : { ...this.#headers, ...request.headers };
     return this.guard(platform.http({ ...request, headers, agent }, tls, signal));
   }
 
   after(delayMs: number, callback: () => void): () => void {
     return this.#schedule(callback, (fire) => {
-      const timer = setTimeout(fire, delayMs);
+      const timer = unrefIf(this.#pool.settings.isBackground, setTimeout(fire, delayMs));
       return () => clearTimeout(timer);
     });
   }

@@ -5,7 +5,7 @@
 import type { Link } from '../seam/link.js';
 import { jitteredDelay } from '../support/backoff.js';
 import { isPermanent, MillraceError } from '../support/errors.js';
-import { type Deferred, deferred, type Timer } from '../support/promises.js';
+import { type Deferred, deferred, type Timer, unrefIf } from '../support/promises.js';
 import { displayUrl } from './addresses.js';
 import { ManagedLink } from './managed-link.js';
 import { type ConnectionPool, STABLE_AFTER_MS } from './pool.js';
@@ -134,7 +134,10 @@ export class Reconnector<S> {
 
   #retryLater(): void {
     const delayMs = this.#sharedRetryInMs ?? jitteredDelay(this.#pool.settings.reconnect, ++this.#failures);
-    this.#retryTimer = setTimeout(() => void this.#reconnect(), delayMs);
+    this.#retryTimer = unrefIf(
+      this.#pool.settings.isBackground,
+      setTimeout(() => void this.#reconnect(), delayMs),
+    );
   }
 
   async #reconnect(): Promise<void> {

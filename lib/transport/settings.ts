@@ -16,4 +16,8 @@ export interface ConnectionSettings {
   /** For how long fixed credentials that once worked are tried again after a refusal. */
   readonly authGraceMs: number;
   readonly logger: Logger;
+  /** An idle client does not keep the process alive. Node only. */
+  readonly isBackground?: boolean;
+  /** Options of Node's TLS that loosen the checks on a broker's certificate, and on no other server's. */
+  readonly laxTls?: object;
 }

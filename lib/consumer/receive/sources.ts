@@ -59,6 +59,7 @@ export class Sources {
         }),
       (error) =>
         reporter.warn(wrapError('CONNECTION_FAILED', 'Could not look for new topics or partitions', error)),
+      pool.settings.isBackground,
     );
   }
 

@@ -1,6 +1,6 @@
 import { copyOf } from '../../producer/copy.js';
 import { DEFAULT_LIMITS, Router } from '../../producer/router.js';
-import type { SubscriptionSpec } from '../../seam/consuming.js';
+import type { Delivery, SubscriptionSpec } from '../../seam/consuming.js';
 import type { Protocol } from '../../seam/protocol.js';
 import { backoffDelay } from '../../support/backoff.js';
 import { isPermanent, type MillraceError, toMillraceError, wrapError } from '../../support/errors.js';
@@ -12,8 +12,13 @@ import type { Envelope } from '../state/envelope.js';
 const WRITE_BACKOFF = { minDelayMs: 100, maxDelayMs: 10_000 };
 const MAX_REASON_LENGTH = 500;
 
-interface Setup {
+export interface DeadLetterTarget {
   readonly topic: string;
+  readonly subscription?: string;
+  readonly properties?: (origin: Delivery) => Record<string, string>;
+}
+
+interface Setup extends DeadLetterTarget {
   readonly spec: SubscriptionSpec;
   readonly protocol: Protocol;
   readonly pool: ConnectionPool;
@@ -31,7 +36,7 @@ export class DeadLetters {
     const { topic, protocol, pool, reporter } = uses;
     const warn = (error: MillraceError): void =>
       reporter.warn(wrapError(error.code, 'Dead-letter topic', error));
-    const publication = protocol.publication({ topic, retained: true });
+    const publication = protocol.publication({ topic, retained: true, retainedBy: uses.subscription });
     this.#uses = uses;
     this.#router = new Router(publication, pool, DEFAULT_LIMITS, { warning: warn, failed: warn });
   }
@@ -44,14 +49,13 @@ export class DeadLetters {
   async write(envelope: Envelope, reason: string): Promise<'stored' | 'never' | 'given-up'> {
     const { spec, protocol, reporter, pauses } = this.#uses;
     const { delivery } = envelope;
-    const properties = {
-      ...delivery.properties(),
+    const added = this.#uses.properties?.(delivery) ?? {
       REAL_TOPIC: delivery.topic(),
       REAL_SUBSCRIPTION: spec.name ?? '',
       ORIGIN_MESSAGE_ID: delivery.id(),
       DEAD_LETTER_REASON: asOneLine(reason),
     };
-    const copy = copyOf(delivery, properties, protocol);
+    const copy = copyOf(delivery, { ...delivery.properties(), ...added }, protocol);
     let failures = 0;
     do {
       try {

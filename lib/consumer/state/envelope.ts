@@ -2,7 +2,7 @@
 //   dead-lettering -> settled             and all that is unsettled when the consumer closes is released.
 import type { Delivery } from '../../seam/consuming.js';
 import type { MillraceError } from '../../support/errors.js';
-import type { Timer } from '../../support/promises.js';
+import { type Timer, unrefIf } from '../../support/promises.js';
 import type { KeyLine } from '../dispatch/key-order.js';
 import type { Message } from '../message.js';
 import type { AttachedSource } from '../receive/attached-source.js';
@@ -110,9 +110,9 @@ export class Envelope {
     return again;
   }
 
-  /** The next change of stage cancels it. */
+  /** The next change of stage cancels it. Whether the process stays alive is up to the source's link. */
   startTimer(delayMs: number, callback: () => void): void {
-    this.noteSetback().timer = setTimeout(callback, delayMs);
+    this.noteSetback().timer = unrefIf(true, setTimeout(callback, delayMs));
   }
 
   cancelTimer(): void {

@@ -31,8 +31,13 @@ export class ReceivedMessage implements Message<unknown>, Received {
 
   /** Throws unless `owner` handed this message out. */
   static envelopeOf(message: unknown, owner: MessageOwner, call: string): Envelope {
-    if (message instanceof ReceivedMessage && message.#owner === owner) return message.#envelope;
+    const envelope = ReceivedMessage.ownEnvelopeOf(message, owner);
+    if (envelope) return envelope;
     throw invalid(`The argument of ${call}`, 'a message from this consumer', message);
+  }
+
+  static ownEnvelopeOf(message: unknown, owner: MessageOwner): Envelope | undefined {
+    return message instanceof ReceivedMessage && message.#owner === owner ? message.#envelope : undefined;
   }
 
   static deliveryOf(message: unknown): Delivery {

@@ -99,7 +99,7 @@ export class TopicProducer implements Publication {
       // A namespace may admit only producers that encrypt, and a dead letter is encrypted if its message was.
       encrypted: encryption !== undefined || retained,
       // The broker makes it, if it is missing, before it admits the producer. So it is there on a topic made anew.
-      initialSubscriptionName: retained ? DEAD_LETTER_SUBSCRIPTION : undefined,
+      initialSubscriptionName: retained ? (this.#spec.retainedBy ?? DEAD_LETTER_SUBSCRIPTION) : undefined,
     };
   }
 
