@@ -120,7 +120,6 @@ const clientFields = fields(
     log: 'logger',
     operationTimeoutSeconds: 'connectTimeoutMs',
     servers: 'url',
-    operationTimeoutSeconds: 'connectTimeoutMs',
     authentication: 'token',
     tlsTrustCertsFilePath: 'tls.ca',
   },

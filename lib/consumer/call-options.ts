@@ -1,6 +1,6 @@
 // The options of a consumer's methods.
 import type { SeekTarget } from '../seam/consuming.js';
-import { isDate } from '../support/broker-checks.js';
+import { isDate } from '../support/kinds.js';
 import {
   abortSignal,
   boolean,

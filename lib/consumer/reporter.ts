@@ -71,7 +71,9 @@ export class Reporter {
 
   circuitChanged(state: 'open' | 'closed'): void {
     const text = state === 'open' ? 'too many calls in a row failed, so only probes run' : 'a call succeeded';
-    this.emit('circuit', [state], () => this.#logWarning(`the circuit is ${state}: ${text}`));
+    // Logged even if it is listened for, since instrumentation listens too.
+    this.#logWarning(`the circuit is ${state}: ${text}`);
+    this.emit('circuit', [state]);
   }
 
   failed(error: MillraceError): void {

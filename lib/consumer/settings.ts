@@ -22,7 +22,7 @@ import {
   orInfinity,
   secret,
 } from '../support/options.js';
-import { requireFeatures } from '../transport/features.js';
+import { requireFeature, requireFeatures } from '../transport/features.js';
 import { seekTarget } from './call-options.js';
 import type { BatchLimits } from './dispatch/batch.js';
 import type { Interceptor } from './dispatch/interceptors.js';
@@ -145,6 +145,8 @@ const subscribeFields = fields(
     consumerName: optional(brokerName),
     signal: optional(abortSignal),
     ...brokerFields,
+    allowOutOfOrder: optional(boolean),
+    patternDomains: optional(oneOf('All')),
   },
   OTHER_CLIENTS_SPELLINGS,
 );
@@ -154,6 +156,7 @@ export function consumerSettings(options: unknown, protocol: Protocol, logger: L
   const checked = subscribeFields(options, 'subscribe()');
   const { receiverQueueSize, schema: codec, retry, deadLetter } = checked;
   requireFeatures(protocol, ['topicsPattern', ...BROKER_OPTIONS], checked);
+  if (checked.allowOutOfOrder) requireFeature(protocol, 'stickyRanges');
   const topics = resolveTopics(checked, protocol);
   const durable = checked.subscriptionMode === 'Durable';
   if (durable && checked.subscription === undefined) {
@@ -166,6 +169,8 @@ export function consumerSettings(options: unknown, protocol: Protocol, logger: L
     spec: {
       ...Object.fromEntries(BROKER_OPTIONS.map((name) => [name, checked[name]])),
       ...topics,
+      allowOutOfOrder: checked.allowOutOfOrder,
+      patternDomains: checked.patternDomains,
       name: checked.subscription,
       type: checked.subscriptionType,
       durable,

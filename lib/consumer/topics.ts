@@ -2,6 +2,7 @@
 import type { SubscriptionSpec } from '../seam/consuming.js';
 import type { Protocol } from '../seam/protocol.js';
 import { describeError } from '../support/errors.js';
+import { isRegExp } from '../support/kinds.js';
 import { brokerName, limitExceeded, MAX_TOPICS } from '../support/limits.js';
 import { type Check, invalid, invalidOption } from '../support/options.js';
 
@@ -18,7 +19,7 @@ const NAMESPACE = /^\^?((?:(?:non\\?-)?persistent:\/\/)?[\w=:.\\-]+\/[\w=:.\\-]+
 
 export const pattern: Check<TopicOptions['topicsPattern']> = (value, name) => {
   if (typeof value === 'string' && value !== '') return { source: value, flags: '' };
-  if (Object.prototype.toString.call(value) === '[object RegExp]') return value as RegExp;
+  if (isRegExp(value)) return value;
   throw invalid(name, 'a RegExp or its source', value);
 };
 

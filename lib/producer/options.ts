@@ -1,11 +1,12 @@
 import { type Codec, type Schema, schemaCodec } from '../schema/schema.js';
-import type { BrokerProducerOptions } from '../seam/broker-options.js';
+import type { BrokerProducerOptions, Pem } from '../seam/broker-options.js';
 import type { Protocol } from '../seam/protocol.js';
 import type { PublicationSpec } from '../seam/publishing.js';
-import { discoveryInterval, pem, recordOf, stringRecord } from '../support/broker-checks.js';
+import { discoveryInterval, isPem, pem, recordOf, stringRecord } from '../support/broker-checks.js';
 import { brokerName } from '../support/limits.js';
 import {
   boolean,
+  type Check,
   fields,
   integer,
   invalidOption,
@@ -40,6 +41,10 @@ export interface ProducerSettings {
   readonly limits: RouterLimits;
 }
 
+const describedKey = fields({ key: pem, metadata: optional(stringRecord) });
+const publicKey: Check<Pem | ReturnType<typeof describedKey>> = (value, name) =>
+  isPem(value) ? value : describedKey(value, name);
+
 const brokerFields = {
   compression: optional(oneOf('LZ4', 'Zlib', 'Zstd', 'Snappy')),
   producerName: optional(brokerName),
@@ -47,9 +52,15 @@ const brokerFields = {
   chunking: optional(boolean),
   accessMode: optional(oneOf('Shared', 'Exclusive', 'WaitForExclusive', 'ExclusiveWithFencing')),
   metadata: optional(stringRecord),
-  batching: optional(fields({ maxMessages: optional(integer(1)), maxBytes: optional(integer(1)) })),
+  batching: optional(
+    fields({
+      maxMessages: optional(integer(1)),
+      maxBytes: optional(integer(1)),
+      keepOrder: optional(boolean),
+    }),
+  ),
   initialSequenceId: optional(integer(-1)),
-  encryption: optional(fields({ publicKeys: recordOf(pem, 'PEM keys') })),
+  encryption: optional(fields({ publicKeys: recordOf(publicKey, 'PEM keys') })),
 };
 const FEATURES = Object.keys(brokerFields) as (keyof typeof brokerFields)[];
 

@@ -57,7 +57,8 @@ export class Producer<T = Uint8Array | string | null> {
   }
 
   /**
-   * Resolves with the message's id once the broker has stored it. Sends are batched and keep call order.
+   * Resolves with the message's id once the broker has stored it. Sends are batched, and those with the same key keep call order.
+   *
    * One that a lost connection left unconfirmed is sent again, and so may be stored twice.
    * Without a schema, or with a `nullable()` one, `null` writes a tombstone.
    */

@@ -60,6 +60,7 @@ export interface Link {
   readonly token: string | undefined;
   /** Whether the client has the `tls` option. */
   readonly hasTlsOptions: boolean;
+  readonly hasClientCertificate: boolean;
   readonly keepAliveMs: number;
   /** How long one request to the broker may reasonably take: the client's `connectTimeoutMs`. */
   readonly timeoutMs: number;

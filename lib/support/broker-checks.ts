@@ -1,4 +1,5 @@
 // Checks that the options of consumers, producers and sends have in common.
+import { isBytes } from './kinds.js';
 import { isWellFormed, limitExceeded, MAX_PROPERTIES } from './limits.js';
 import { type Check, invalid, milliseconds, optional, rule, secret, show } from './options.js';
 
@@ -26,13 +27,8 @@ export function recordOf<T>(check: Check<T>, what: string): Check<Record<string,
 
 export const stringRecord = recordOf(unicodeText, 'strings');
 
-/** Unlike `instanceof`, these hold across realms, as inside Jest. */
-export function isDate(value: unknown): value is Date {
-  return Object.prototype.toString.call(value) === '[object Date]';
-}
-
 export function isPem(value: unknown): value is string | Uint8Array {
-  return typeof value === 'string' || ArrayBuffer.isView(value);
+  return typeof value === 'string' || isBytes(value);
 }
 
 export const pem = secret<string | Uint8Array>('PEM, as a string or bytes', isPem);

@@ -39,6 +39,7 @@ const RELEASE_GRACE_MS = 100;
 export class ManagedLink implements Link, SocketOwner {
   readonly url: URL;
   readonly hasTlsOptions: boolean;
+  readonly hasClientCertificate: boolean;
   readonly keepAliveMs: number;
   readonly timeoutMs: number;
   readonly #pool: LinkPool;
@@ -55,6 +56,7 @@ export class ManagedLink implements Link, SocketOwner {
   constructor(url: URL, pool: LinkPool, events: LinkEvents) {
     this.url = url;
     this.hasTlsOptions = pool.settings.tls !== undefined;
+    this.hasClientCertificate = pool.settings.tls?.cert !== undefined;
     this.keepAliveMs = pool.settings.keepAliveMs;
     this.timeoutMs = pool.settings.connectTimeoutMs;
     this.#pool = pool;

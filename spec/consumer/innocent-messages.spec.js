@@ -57,7 +57,7 @@ describe('one troubled message', () => {
   });
 
   it('keeps those behind it within receiverQueueBytes', async () => {
-    await stage.publish(['0', ...Array(3000).fill('x'.repeat(10))], onKeys(1));
+    await stage.publish(['0', ...Array(3000).fill('x'.repeat(10))], { key: () => 'k' });
     const consumer = await stage.subscribe({
       receiverQueueBytes: 20_001,
       retry: { minDelayMs: NEVER },

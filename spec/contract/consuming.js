@@ -91,7 +91,7 @@ export function describeConsuming(harness) {
       await until(() => slow.stats().running === 1);
       const joiner = await stage.subscribe();
       // Pulsar's WebSocket service prefetches as many again on a consumer's behalf.
-      await pull(joiner, harness.kind === 'pulsar' ? 899 : 949);
+      await pull(joiner, harness.kind === 'pulsar' && harness.transport !== 'tcp' ? 899 : 949);
       expect(slow.stats().received).to.be.within(1, 51);
       blocked.open();
     });

@@ -116,7 +116,7 @@ export function describeRecovery(harness) {
       proxy.mode = 'pass';
       await reconnected(consumer);
       await stage.publish(['after']);
-      if (harness.kind === 'pulsar') {
+      if (harness.kind === 'pulsar' && harness.transport !== 'tcp') {
         expect(texts(await pull(consumer, 2))).to.deep.equal(['queued', 'after']);
         expect(warnings.map(({ message }) => message).join()).to.match(/latest/i);
       } else {

@@ -26,7 +26,8 @@ export function openStage(harness, clientOptions = {}) {
     connect,
     subscribe: subscribeOn(client),
     producer(to = topic) {
-      if (!producers.has(to)) producers.set(to, client.createProducer({ topic: to }));
+      if (!producers.has(to))
+        producers.set(to, client.createProducer({ topic: to, ...harness.producerOptions }));
       return producers.get(to);
     },
     /** Sends each value, or for a count the numbers below it, and resolves with the ids. */

@@ -9,14 +9,10 @@ import type { ConsumerSettings } from '../settings.js';
 import type { Settler } from '../settle/settler.js';
 import type { Envelope } from '../state/envelope.js';
 import type { InFlight } from '../state/in-flight.js';
+import type { Batch } from './batch.js';
 import type { Intake } from './intake.js';
 import type { KeyOrder } from './key-order.js';
 import type { KeyOverflow } from './key-overflow.js';
-
-/** A batch being gathered. */
-export interface Gathering {
-  fits(envelope: Envelope): boolean;
-}
 
 interface Setup {
   readonly orderBy: ConsumerSettings['orderBy'];
@@ -55,7 +51,7 @@ export class Admission {
    * Gives nothing if none can start or fits, or if the time slice is spent; a drain follows when that changes.
    * Whatever is ready arrived before all that is still in the queue, so it goes first unless `prefersFresh`.
    */
-  next(prefersFresh: boolean, batch?: Gathering): Envelope | undefined {
+  next(prefersFresh: boolean, batch?: Batch): Envelope | undefined {
     const { keys, intake } = this.#uses;
     while (this.hasCandidates && this.allowsStep()) {
       const ready = intake.isolating ? undefined : keys.ready.peek();
@@ -69,7 +65,7 @@ export class Admission {
   }
 
   /** The next in line behind a member of the batch, if it can join it. */
-  follower({ line }: Envelope, batch: Gathering): Envelope | undefined {
+  follower({ line }: Envelope, batch: Batch): Envelope | undefined {
     const next = line?.peek();
     if (!line || !next || next.setbacks?.rejection || !isWaiting(next) || !batch.fits(next)) return undefined;
     line.shift();
@@ -84,7 +80,7 @@ export class Admission {
   }
 
   /** Takes the head out of the line. True if it may start now. */
-  #admit(head: Envelope, batch: Gathering | undefined): boolean {
+  #admit(head: Envelope, batch: Batch | undefined): boolean {
     const { keys, queue, overflow, inFlight, intake, settler, claimsLazily } = this.#uses;
     const key = !claimsLazily || keys.anyHeld || head.setbacks?.rejection ? this.#orderKey(head) : undefined;
     // orderBy may have paused the consumer, or moved the queue.
@@ -102,7 +98,7 @@ export class Admission {
     return false;
   }
 
-  #resume(envelope: Envelope, batch: Gathering | undefined): boolean {
+  #resume(envelope: Envelope, batch: Batch | undefined): boolean {
     const { keys, queue, settler } = this.#uses;
     const rejection = envelope.setbacks?.rejection;
     if (!isWaiting(envelope)) {

@@ -1,5 +1,4 @@
 import type { Envelope } from '../state/envelope.js';
-import type { Gathering } from './admission.js';
 
 export interface BatchLimits {
   readonly maxMessages: number;
@@ -8,7 +7,7 @@ export interface BatchLimits {
 }
 
 /** The messages gathered for one call. Each holds its key. */
-export class Batch implements Gathering {
+export class Batch {
   envelopes: Envelope[] = [];
   isFull = false;
   /** It has waited for `maxDelayMs`. */

@@ -5,7 +5,7 @@ import { backoffDelay } from '../../support/backoff.js';
 import { MillraceError, wrapError } from '../../support/errors.js';
 import type { Pauses } from '../../support/pauses.js';
 import type { Message } from '../message.js';
-import type { AttachedSource } from '../receive/attached-source.js';
+import type { Origin } from '../state/origin.js';
 import type { Reporter } from '../reporter.js';
 import type { Envelope } from '../state/envelope.js';
 
@@ -19,7 +19,7 @@ export class Decoder {
   readonly #decode: Decode;
   readonly #reporter: Reporter;
   readonly #pauses: Pauses;
-  readonly #resolved = new WeakMap<AttachedSource, Map<number | undefined, Decode>>();
+  readonly #resolved = new WeakMap<Origin, Map<number | undefined, Decode>>();
   #failures = 0;
 
   constructor(codec: Codec, decode: Decode, reporter: Reporter, pauses: Pauses) {
@@ -39,7 +39,9 @@ export class Decoder {
       );
     }
     const { resolve, definition } = this.#codec;
-    const version = resolve && delivery.schemaVersion?.();
+    // A dead letter keeps the version that it has on its own topic, which means nothing on this one.
+    const isDeadLetter = resolve && 'REAL_TOPIC' in message.properties;
+    const version = resolve && !isDeadLetter ? delivery.schemaVersion?.() : undefined;
     if (!resolve || (version === undefined && definition !== 'any'))
       return this.#decode(message.data, message);
     const decode = this.#resolved.get(source)?.get(version);
@@ -56,7 +58,7 @@ export class Decoder {
 
   /** A registry that cannot be reached says nothing against a message, so it is waited for. */
   async #fetch(
-    { link }: AttachedSource,
+    { link }: Origin,
     version: number | undefined,
   ): Promise<SchemaDefinition | undefined | typeof NOT_YET> {
     try {

@@ -4,49 +4,19 @@ import { Deque } from '../../support/deque.js';
 import { MinHeap } from '../../support/min-heap.js';
 import { extract } from '../receive/receiver-queue.js';
 import type { Envelope } from '../state/envelope.js';
-
-/** One key that is held, and those that wait for it. */
-export class KeyLine {
-  readonly key: string;
-  holders = 0;
-  /** The batch being gathered that holds it, which later messages of the key may join. */
-  batch: object | undefined;
-  /** Its holder is retrying or slow. */
-  isStalled = false;
-  /** Those that wait outside the receiver queue. They come before the others. */
-  outside: Deque<Envelope> | undefined;
-  inside: Deque<Envelope> | undefined;
-
-  constructor(key: string) {
-    this.key = key;
-  }
-
-  peek(): Envelope | undefined {
-    return this.outside?.peek() ?? this.inside?.peek();
-  }
-
-  shift(): Envelope | undefined {
-    return this.outside?.shift() ?? this.inside?.shift();
-  }
-
-  /** Makes a message a holder. */
-  grant(envelope: Envelope): void {
-    envelope.line = this;
-    this.holders++;
-  }
-}
+import { KeyLine } from '../state/key-line.js';
 
 export class KeyOrder {
   /** Messages that need only a free slot: those that were passed a key, and retries that are due. */
   readonly ready = new MinHeap<Envelope>(({ setbacks, arrival }) => setbacks?.rank ?? arrival);
-  readonly #lines = new Map<string, KeyLine>();
+  readonly #lines = new Map<string, KeyLine<Envelope>>();
 
   get anyHeld(): boolean {
     return this.#lines.size > 0;
   }
 
   /** Returns the line if the message has to wait in it. It then turns up in `ready` when its turn comes. */
-  claim(envelope: Envelope, key: string | undefined, batch?: object): KeyLine | undefined {
+  claim(envelope: Envelope, key: string | undefined, batch?: object): KeyLine<Envelope> | undefined {
     if (key === undefined) return undefined;
     let line = this.#lines.get(key);
     if (!line) {

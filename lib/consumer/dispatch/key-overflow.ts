@@ -9,7 +9,7 @@ import type { ReceiverQueue } from '../receive/receiver-queue.js';
 import type { Reporter } from '../reporter.js';
 import type { Envelope } from '../state/envelope.js';
 import type { InFlight } from '../state/in-flight.js';
-import type { KeyLine } from './key-order.js';
+import type { KeyLine } from '../state/key-line.js';
 
 const SLOW_CALL_MS = 1000;
 const LOOK_EVERY_MS = 100;
@@ -32,7 +32,7 @@ export class KeyOverflow {
   }
 
   /** A message has joined the line. */
-  joined(line: KeyLine): void {
+  joined(line: KeyLine<Envelope>): void {
     if (this.#uses.limit === 0) return;
     if (line.isStalled) this.#relieve(line);
     this.#timer ??= setTimeout(this.#look, LOOK_EVERY_MS);
@@ -55,7 +55,7 @@ export class KeyOverflow {
     }
   };
 
-  #relieve(line: KeyLine): void {
+  #relieve(line: KeyLine<Envelope>): void {
     const { queue, limit, reporter } = this.#uses;
     while (line.inside?.peek() && queue.overflowing < limit) {
       const envelope = line.inside.shift() as Envelope;

@@ -15,6 +15,7 @@ import type { ConnectionPool } from '../../transport/pool.js';
 import { Reconnector } from '../../transport/reconnector.js';
 import type { Counters } from '../state/counters.js';
 import { Envelope } from '../state/envelope.js';
+import type { Origin } from '../state/origin.js';
 import { SourceHistory } from '../state/source-history.js';
 import { extract, type ReceiverQueue } from './receiver-queue.js';
 
@@ -37,7 +38,7 @@ export interface SourceSetup {
   readonly events: SourceEvents;
 }
 
-export class AttachedSource implements DeliverySink {
+export class AttachedSource implements DeliverySink, Origin {
   readonly link: Reconnector<ConsumerSession>;
   readonly history: SourceHistory;
   /** It has lost its link, or failed to get a first one. */

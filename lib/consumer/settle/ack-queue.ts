@@ -5,7 +5,7 @@ import { BatchQueue } from '../../batch-queue/batch-queue.js';
 import type { Delivery, Nack, Subscription } from '../../seam/consuming.js';
 import { MillraceError } from '../../support/errors.js';
 import { within } from '../../support/promises.js';
-import type { AttachedSource } from '../receive/attached-source.js';
+import type { Origin } from '../state/origin.js';
 import type { Reporter } from '../reporter.js';
 import type { ConsumerSettings } from '../settings.js';
 import type { Counters } from '../state/counters.js';
@@ -89,7 +89,7 @@ export class AckQueue {
     await Promise.all(this.#unconfirmed);
   }
 
-  async #send({ link }: AttachedSource, batch: readonly Envelope[]): Promise<void> {
+  async #send({ link }: Origin, batch: readonly Envelope[]): Promise<void> {
     for (;;) {
       while (this.#held) await this.#held;
       const { acks, nacks, lost } = sort(batch);

@@ -3,9 +3,9 @@
 import type { Delivery } from '../../seam/consuming.js';
 import type { MillraceError } from '../../support/errors.js';
 import { type Timer, unrefIf } from '../../support/promises.js';
-import type { KeyLine } from '../dispatch/key-order.js';
 import type { Message } from '../message.js';
-import type { AttachedSource } from '../receive/attached-source.js';
+import type { KeyLine } from './key-line.js';
+import type { Origin } from './origin.js';
 
 export type Stage =
   'queued' | 'in-hand' | 'retrying' | 'dead-lettering' | 'settled' | 'auto-acked' | 'released';
@@ -31,7 +31,7 @@ export class Setbacks {
 /** All that the consumer knows of one delivery. */
 export class Envelope {
   readonly delivery: Delivery;
-  readonly source: AttachedSource;
+  readonly source: Origin;
   /** Its place in the order of arrival, over all sources. */
   readonly arrival: number;
   /** How it counts against the receiver queue's bounds. One in `overflow` counts by its bytes alone. */
@@ -43,7 +43,7 @@ export class Envelope {
   /** The current attempt's, until the envelope is retired. */
   message: Message<unknown> | undefined;
   /** Set while it holds its order key. */
-  line: KeyLine | undefined;
+  line: KeyLine<Envelope> | undefined;
   setbacks: Setbacks | undefined;
 
   // Kept by InFlight.
@@ -54,7 +54,7 @@ export class Envelope {
 
   #stage: Stage = 'queued';
 
-  constructor(delivery: Delivery, source: AttachedSource, arrival: number) {
+  constructor(delivery: Delivery, source: Origin, arrival: number) {
     this.delivery = delivery;
     this.source = source;
     this.arrival = arrival;
@@ -151,10 +151,10 @@ export function byArrival(a: Envelope, b: Envelope): number {
   return a.arrival - b.arrival;
 }
 
-export function bySource(envelopes: Envelope[]): Map<AttachedSource, Envelope[]> {
+export function bySource(envelopes: Envelope[]): Map<Origin, Envelope[]> {
   const first = envelopes[0]?.source;
   if (first && envelopes.every(({ source }) => source === first)) return new Map([[first, envelopes]]);
-  const parts = new Map<AttachedSource, Envelope[]>();
+  const parts = new Map<Origin, Envelope[]>();
   for (const envelope of envelopes) {
     const part = parts.get(envelope.source);
     if (part) part.push(envelope);
