@@ -1,5 +1,5 @@
 // Fetches Pulsar's jars from Maven Central, once, and remembers where they are.
-// PULSAR_VERSION, such as 3.0.17, picks another release than the one in the POM.
+// PULSAR_VERSION, such as 3.0.0, picks another release than the one in the POM.
 import { execFile } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, renameSync } from 'node:fs';
@@ -19,7 +19,11 @@ export const HOW_TO_INSTALL =
   '`brew install maven`, or set PULSAR_WS_URL and PULSAR_URL to a broker that you already have.';
 
 export async function pulsarClasspath(pom = POM) {
-  const digest = createHash('sha256').update(readFileSync(pom)).update(VERSION.join()).digest('hex').slice(0, 12);
+  const digest = createHash('sha256')
+    .update(readFileSync(pom))
+    .update(VERSION.join())
+    .digest('hex')
+    .slice(0, 12);
   const list = join(CACHE, `pulsar-${digest}.classpath`);
   const jars = existsSync(list) && readFileSync(list, 'utf8');
   if (jars && jars.split(delimiter).every((jar) => existsSync(jar))) return jars;
@@ -28,7 +32,15 @@ export async function pulsarClasspath(pom = POM) {
   mkdirSync(CACHE, { recursive: true });
   const draft = `${list}.${process.pid}`;
   try {
-    await promisify(execFile)('mvn', ['-B', '-q', '-f', pom, ...VERSION, LIST_JARS, `-Dmdep.outputFile=${draft}`]);
+    await promisify(execFile)('mvn', [
+      '-B',
+      '-q',
+      '-f',
+      pom,
+      ...VERSION,
+      LIST_JARS,
+      `-Dmdep.outputFile=${draft}`,
+    ]);
   } catch (error) {
     throw new Error(`Maven could not fetch Pulsar. ${HOW_TO_INSTALL}\n${error.stdout ?? ''}`, {
       cause: error,

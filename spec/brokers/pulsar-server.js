@@ -121,7 +121,12 @@ export function adminOf(url, token) {
  */
 export async function startPulsar({ port = 0, binaryPort = 0, auth = false, tls, settings } = {}) {
   const classpath = await pulsarClasspath();
-  const [webServicePort, brokerServicePort, webServicePortTls, brokerServicePortTls] = await claimPorts([port, binaryPort, 0, 0]);
+  const [webServicePort, brokerServicePort, webServicePortTls, brokerServicePortTls] = await claimPorts([
+    port,
+    binaryPort,
+    0,
+    0,
+  ]);
   const directory = mkdtempSync(join(tmpdir(), 'millrace-pulsar-'));
   const file = (name, content) => {
     writeFileSync(join(directory, name), content);

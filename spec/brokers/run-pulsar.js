@@ -10,7 +10,9 @@ try {
   console.error('Starting Pulsar...');
   const broker = await startPulsar({ port: Number(port), binaryPort: Number(binaryPort) });
   console.log(`${broker.url}\n${broker.binaryUrl}`);
-  console.error(`The admin API shares the ws:// port, and the log is ${broker.logFile}. Ctrl-C stops the broker.`);
+  console.error(
+    `The admin API shares the ws:// port, and the log is ${broker.logFile}. Ctrl-C stops the broker.`,
+  );
   let interrupted = false;
   for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => (interrupted = true));
   while (!interrupted && broker.isRunning()) await sleep(200);
