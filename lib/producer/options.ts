@@ -32,6 +32,11 @@ export interface ProducerOptions<T = Uint8Array | string | null> extends BrokerP
   maxPendingMessages?: number;
   /** How often to look for partitions that were added. Default 60,000. */
   discoveryIntervalMs?: number;
+  /**
+   * It is for `sendCopy` alone.
+   * @internal
+   */
+  forCopies?: boolean;
 }
 
 /** @internal */
@@ -71,6 +76,7 @@ const producerFields = fields(
     sendTimeoutMs: optional(milliseconds(1), DEFAULT_LIMITS.sendTimeoutMs),
     maxPendingMessages: optional(integer(1), DEFAULT_LIMITS.maxPendingMessages),
     discoveryIntervalMs: discoveryInterval,
+    forCopies: optional(boolean),
     ...brokerFields,
   },
   { compressionType: 'compression', chunkingEnabled: 'chunking' },

@@ -11,6 +11,8 @@ export interface PublicationSpec extends Readonly<BrokerProducerOptions> {
   readonly retained: boolean;
   /** The subscription that keeps them, where the protocol lets it be chosen. */
   readonly retainedBy?: string;
+  /** It sends only copies, each with the schema and encryption of its original. */
+  readonly forCopies?: boolean;
   /** For a broker with a registry. Others ignore it. */
   readonly schema?: SchemaDefinition;
 }

@@ -39,9 +39,7 @@ export class Decoder {
       );
     }
     const { resolve, definition } = this.#codec;
-    // A dead letter keeps the version that it has on its own topic, which means nothing on this one.
-    const isDeadLetter = resolve && 'REAL_TOPIC' in message.properties;
-    const version = resolve && !isDeadLetter ? delivery.schemaVersion?.() : undefined;
+    const version = resolve && delivery.schemaVersion?.();
     if (!resolve || (version === undefined && definition !== 'any'))
       return this.#decode(message.data, message);
     const decode = this.#resolved.get(source)?.get(version);

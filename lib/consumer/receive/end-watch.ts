@@ -36,9 +36,10 @@ export function watchForEnd({
 
   const poll = async (): Promise<void> => {
     const { acked, deadLettered, running, received } = counters;
-    quietPolls = running === 0 && progress === acked + deadLettered ? quietPolls + 1 : 0;
+    const isDown = sources.all.some((source) => source.isDown);
+    quietPolls = !isDown && running === 0 && progress === acked + deadLettered ? quietPolls + 1 : 0;
     progress = acked + deadLettered;
-    if (sources.all.some(({ isDown }) => isDown)) return;
+    if (isDown) return;
     if (isIdle() || hasAdmitted) {
       await flushAcks();
       const ends = await sources.request(async (session) => session.hasReachedEnd?.());
