@@ -11,8 +11,8 @@ import { rollup } from 'rollup';
 import { bundleDeclarations, emitDeclarations } from './build-types.js';
 import { entryPoints, isPackage, manifest } from './entry-points.js';
 
-/** Slow to load, and of no use to most programs. */
-const DEFERRED = /node:(?:crypto|https?|tls|worker_threads|zlib)/;
+/** Slow to load and of no use to most programs, or, as avsc, perhaps not installed. */
+const DEFERRED = /avsc|node:(?:crypto|https?|tls|worker_threads|zlib)/;
 /** It has no CommonJS form, so dist/cjs/ holds a copy. */
 const COPIED = 'hysnappy';
 

@@ -8,7 +8,17 @@ import webpack from 'webpack';
 import { startNats } from '../brokers/nats-server.js';
 import { pulsarHarness } from '../brokers/pulsar-harness.js';
 import checks from './fixtures/checks/checks.cjs';
-import { attempt, emptyFolder, newProject, root, run, tarball, TIMEOUT_MS, tool } from './projects.js';
+import {
+  attempt,
+  emptyFolder,
+  newProject,
+  pinned,
+  root,
+  run,
+  tarball,
+  TIMEOUT_MS,
+  tool,
+} from './projects.js';
 
 const RUNNERS = ['jest@29.7.0', 'jest-environment-jsdom@29.7.0', 'vitest@4.1.12', 'bun@1.5.0', 'deno@2.9.6'];
 const CHECKS = Object.keys(checks({})).length;
@@ -20,10 +30,10 @@ describe('the installed package', function () {
   const installed = (name) => join(project, 'node_modules/.bin', name);
 
   before(async () => {
-    const pulsar = pulsarHarness('tcp');
-    const install = async () => newProject(await tarball(), ...RUNNERS);
+    const pulsar = pulsarHarness({ binary: true });
+    const install = async () => newProject(await tarball(), pinned('avsc'), ...RUNNERS);
     [project, nats] = await Promise.all([install(), startNats('current'), pulsar.start()]);
-    brokerUrls = [`NATS_URL=${nats.tcpUrl}`, `PULSAR_URL=${pulsar.url}`];
+    brokerUrls = [`NATS_URL=${nats.urls.tcp}`, `PULSAR_URL=${pulsar.url}`];
   });
   after(() => nats?.stop());
 
@@ -117,7 +127,7 @@ describe('the installed package', function () {
 
     it('by esbuild as an ES module, with no banner, works over TCP, and says what a WebSocket needs', async () => {
       const folder = await withEsbuild('tcp-worker.mjs', { format: 'esm' });
-      const printed = await run(folder, process.execPath, 'tcp-worker.mjs', nats.tcpUrl, nats.url);
+      const printed = await run(folder, process.execPath, 'tcp-worker.mjs', nats.urls.tcp, nats.url);
       expect(printed).to.match(/^over TCP\n.*--banner:js="import \{ createRequire \}/);
     });
 

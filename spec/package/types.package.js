@@ -27,7 +27,7 @@ describe('the shipped declarations', function () {
   let project;
   before(async () => {
     project = await newProject(await tarball(), ...['zod', '@types/node', '@opentelemetry/api'].map(pinned));
-    for (const name of ['usage', 'entry-points']) {
+    for (const name of ['usage', 'entry-points', 'pulsar-client']) {
       for (const extension of NODE.extensions) {
         cpSync(join(project, `${name}.ts`), join(project, `${name}.${extension}`));
       }
@@ -52,9 +52,17 @@ describe('the shipped declarations', function () {
     });
   }
 
+  it("type millrace/pulsar-client's default, named and namespace imports under a bundler", async () => {
+    await compile(['pulsar-client'], { ...BUNDLER, lib: ['ES2022'], types: ['node'] });
+  });
+
   it('stand alone, and are only those that the entry points reach', async () => {
     const dist = join(project, 'node_modules/millrace/dist');
-    const read = await compile(['entry-points'], { ...NODE, lib: ['ES2022', 'DOM'], types: [] });
+    const read = await compile(['entry-points', 'pulsar-client'], {
+      ...NODE,
+      lib: ['ES2022'],
+      types: ['node'],
+    });
     const ours = read.map((file) => relative(dist, file)).filter((file) => !file.startsWith('..'));
     const shipped = readdirSync(dist, { recursive: true }).filter((file) => file.endsWith('.d.ts'));
     expect(shipped).to.include('index.d.ts').and.have.members(ours);
