@@ -5,7 +5,7 @@ import { askTopics } from './inquiries.js';
 import { NativeSource } from './source.js';
 
 export function nativeSubscription(spec: SubscriptionSpec): Subscription<NativeDelivery> {
-  const { durable, pattern, deadLetterTopic } = spec;
+  const { durable, pattern } = spec;
   let { initialPosition } = spec;
   const listed = new NativeSource('topics', spec);
   return {
@@ -15,19 +15,10 @@ export function nativeSubscription(spec: SubscriptionSpec): Subscription<NativeD
     async sources(link) {
       if (!pattern) return [listed];
       const sources = (await askTopics(link))
-        .filter((topic) => topic !== deadLetterTopic && matches(pattern, topic))
+        .filter((topic) => pattern.matches(topic))
         .map((topic) => new NativeSource(topic, { ...spec, topics: [topic], initialPosition }));
       initialPosition = 'Earliest';
       return sources;
     },
   };
-}
-
-/** This broker has no namespaces. A pattern written for one of Pulsar's finds the names that Pulsar would put there. */
-function matches(pattern: NonNullable<SubscriptionSpec['pattern']>, topic: string): boolean {
-  if (pattern.namespace === undefined) return pattern.matches(topic);
-  const withoutScheme = (name: string): string => name.replace(/^persistent:\/\//, '');
-  const prefix = `${withoutScheme(pattern.namespace)}/`;
-  const path = topic.includes('/') ? withoutScheme(topic) : `public/default/${topic}`;
-  return path.startsWith(prefix) && pattern.matches(path.slice(prefix.length));
 }
