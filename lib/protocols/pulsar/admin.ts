@@ -3,7 +3,7 @@ import type { HttpResponse } from '#platform';
 import type { Link } from '../../seam/link.js';
 import { MillraceError } from '../../support/errors.js';
 import { show } from '../../support/options.js';
-import { AdminHttp } from './http.js';
+import { AdminHttp, type Authorization } from './http.js';
 import { type Fields, fieldsOf, parseFields } from './json.js';
 import type { Position } from './message-id.js';
 import type { Topic } from './names.js';
@@ -17,8 +17,8 @@ const EXISTS = 409;
 export class Admin {
   readonly #http: AdminHttp;
 
-  constructor(link: Link, adminUrl: string | undefined) {
-    this.#http = new AdminHttp(link, adminUrl);
+  constructor(link: Link, adminUrl: string | undefined, authorization?: Authorization) {
+    this.#http = new AdminHttp(link, adminUrl, authorization);
   }
 
   get isConfigured(): boolean {
@@ -99,8 +99,9 @@ export class Admin {
   /** The entry up to which a subscription has acked everything in a partition, or in a topic that has none. */
   async ackedThrough(topic: Topic, name: string): Promise<Entry | undefined> {
     const { cursors } = parseFields((await this.#describe(topic, 'internalStats')).body);
-    // Cursors have their subscriptions' names, escaped as in a form.
-    const cursor = fieldsOf(cursors)[new URLSearchParams({ name }).toString().slice('name='.length)];
+    // A durable cursor has its subscription's name escaped as in a form, and a non-durable one has it plain.
+    const escaped = new URLSearchParams({ name }).toString().slice('name='.length);
+    const cursor = fieldsOf(cursors)[escaped] ?? fieldsOf(cursors)[name];
     return parseEntry(fieldsOf(cursor).markDeletePosition);
   }
 
@@ -114,20 +115,31 @@ export class Admin {
     );
   }
 
+  async hasTopic(topic: Topic): Promise<boolean> {
+    return (await this.#topicStatistics(topic)) !== undefined;
+  }
+
   /** A subscription's statistics on each partition that has it. */
   async statistics(topic: Topic, name: string, flag?: string): Promise<Fields[]> {
-    let answer = await this.#http.request({ path: `${topic.path}/stats`, flag });
-    if (answer.status === NOT_FOUND) answer = await this.#describe(topic, 'partitioned-stats', flag);
-    else this.#http.check(`to describe ${show(topic.name)}`, answer);
-    if (answer.status === NOT_FOUND) return [];
-    const stats = parseFields(answer.body);
-    if (stats.subscriptions === undefined) {
-      throw new MillraceError('PROTOCOL_ERROR', 'The answer has no statistics. Check pulsar({ adminUrl })');
-    }
+    const stats = await this.#topicStatistics(topic, flag);
+    if (!stats) return [];
     return Object.values(fieldsOf(stats.partitions ?? [stats]))
       .map((partition) => fieldsOf(fieldsOf(partition).subscriptions))
       .filter((subscriptions) => Object.hasOwn(subscriptions, name))
       .map((subscriptions) => fieldsOf(subscriptions[name]));
+  }
+
+  /** Undefined if there is no such topic. */
+  async #topicStatistics(topic: Topic, flag?: string): Promise<Fields | undefined> {
+    let answer = await this.#http.request({ path: `${topic.path}/stats`, flag });
+    if (answer.status === NOT_FOUND) answer = await this.#describe(topic, 'partitioned-stats', flag);
+    else this.#http.check(`to describe ${show(topic.name)}`, answer);
+    if (answer.status === NOT_FOUND) return undefined;
+    const stats = parseFields(answer.body);
+    if (stats.subscriptions === undefined) {
+      throw new MillraceError('PROTOCOL_ERROR', 'The answer has no statistics. Check pulsar({ adminUrl })');
+    }
+    return stats;
   }
 
   /** The answer may be Pulsar's own 404. */

@@ -59,12 +59,17 @@ export interface AdminRequest {
   readonly body?: string;
 }
 
+/** Gives the value of the Authorization header, in place of the link's token. */
+export type Authorization = () => Promise<string | undefined>;
+
 export class AdminHttp {
   readonly #link: Link;
   readonly #base: string | undefined;
+  readonly #authorization: Authorization | undefined;
 
-  constructor(link: Link, adminUrl: string | undefined) {
+  constructor(link: Link, adminUrl: string | undefined, authorization?: Authorization) {
     this.#link = link;
+    this.#authorization = authorization;
     // Pulsar sends no CORS headers, so a browser could not read an answer from the broker's own address.
     this.#base = adminUrl ?? (platform.isBrowser ? undefined : link.url.href.replace(/^ws/, 'http'));
   }
@@ -117,7 +122,11 @@ export class AdminHttp {
         "This needs Pulsar's admin API. In a browser, give pulsar({ adminUrl }) an address on the page's origin",
       );
     }
-    const headers = { ...bearer(this.#link), 'content-type': 'application/json' };
+    const authorization = await this.#authorization?.();
+    const headers = {
+      ...(authorization ? { authorization } : bearer(this.#link)),
+      'content-type': 'application/json',
+    };
     let url = below(this.#base, `admin/v2/${path}`);
     if (flag) url.searchParams.set(flag, 'true');
     // A broker redirects to the one that owns the topic. The token follows, but never off TLS.

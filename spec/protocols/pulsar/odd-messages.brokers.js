@@ -50,6 +50,11 @@ describe("Odd messages from Pulsar's Java client", () => {
       const warnings = record(consumer, 'warning');
       await until(() => warnings.filter(({ message }) => message.includes('null value')).length === 2);
       expect(seen).to.deep.equal(['before']);
+      await until(() => consumer.health({ stuckAfterMs: 1000 }).status === 'blocked');
+      expect(consumer.health({ stuckAfterMs: 1000 }).ok).to.equal(false);
+      expect(warnings.at(-1).message)
+        .to.include('pulsar://')
+        .and.not.match(/skip|seek/);
       await harness.admin('POST', `${topicPath(topics[subscriptionType])}/subscription/s/skip/1`);
       await until(() => seen.includes('after'));
       await drained(topics[subscriptionType]);

@@ -26,6 +26,15 @@ export function useSharedPulsar() {
     connect: (options) => openClient({ url: harness.url, protocol: harness.protocol(), ...options }),
     drained: (topic, subscription = 's') =>
       until(async () => (await harness.backlog(topic, subscription)) === 0, { everyMs: 50 }),
+    /** `policies` are routes below the namespace's, with their values. */
+    async newNamespace(policies = {}) {
+      const namespace = `public/${harness.newTopic()}`;
+      await harness.admin('PUT', `namespaces/${namespace}`);
+      for (const [route, value] of Object.entries(policies)) {
+        await harness.admin('POST', `namespaces/${namespace}/${route}`, value);
+      }
+      return namespace;
+    },
     async newPartitionedTopic(partitions) {
       const topic = harness.newTopic();
       await harness.admin('PUT', `${topicPath(topic)}/partitions`, partitions);
@@ -34,14 +43,20 @@ export function useSharedPulsar() {
   };
 }
 
-/** Publishes as another program would, with the producer settings in `query`. Resolves with the ids. */
+/**
+ * Publishes as another program would, with the producer settings in `query`. A message is a text, or
+ * the fields of a frame. Resolves with the ids.
+ */
 export async function publishWith(url, topic, query, texts) {
   const socket = new WebSocket(`${url}/ws/v2/producer/${topicPath(topic)}?${new URLSearchParams(query)}`);
   const receipts = [];
   socket.on('message', (receipt) => receipts.push(JSON.parse(receipt)));
   try {
     await once(socket, 'open');
-    for (const text of texts) socket.send(JSON.stringify({ payload: btoa(text) }));
+    for (const each of texts)
+      socket.send(
+        JSON.stringify(typeof each === 'string' ? { payload: btoa(each) } : { payload: '', ...each }),
+      );
     await until(() => receipts.length === texts.length);
   } finally {
     socket.close();

@@ -2,6 +2,7 @@
 // subscription, and whatever then arrives from before the target is skipped.
 import type { SeekTarget } from '../../../seam/consuming.js';
 import { MillraceError } from '../../../support/errors.js';
+import { isDate } from '../../../support/kinds.js';
 import { invalid } from '../../../support/options.js';
 import { type Admin, isAfter } from '../admin.js';
 import { type Position, positionOf } from '../message-id.js';
@@ -56,7 +57,7 @@ export async function startAt(
   target: Exclude<SeekTarget, string>,
 ): Promise<Start> {
   const { topic, durableName } = cursor;
-  if (durableName === undefined && target instanceof Date) {
+  if (durableName === undefined && isDate(target)) {
     return { position: 'Earliest', skip: skipWhile((delivery) => delivery.publishTime() < target.getTime()) };
   }
   const to = await destinationOf(admin, cursor, target);
@@ -93,7 +94,7 @@ async function destinationOf(
   // Asked for every target, to learn that the admin API answers.
   const partitions = await admin.partitionCount(topic);
   if (typeof target === 'string') return target === 'Earliest' ? 0 : target;
-  if (target instanceof Date) return Math.max(0, target.getTime());
+  if (isDate(target)) return Math.max(0, target.getTime());
   const position = positionOf(target.messageId);
   if (!position) throw invalid('messageId', 'the id of a Pulsar message', target.messageId);
   if (!hasSiblings && partitions === 0) return position;

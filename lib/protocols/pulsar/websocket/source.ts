@@ -1,7 +1,7 @@
 // One topic, or one partition, of a subscription. It knows where each new socket is to begin.
 import type { DeliverySink, SeekTarget, Source } from '../../../seam/consuming.js';
 import type { Link } from '../../../seam/link.js';
-import { MillraceError } from '../../../support/errors.js';
+import { MillraceError, permanent } from '../../../support/errors.js';
 import { Admin } from '../admin.js';
 import { positionOf } from '../message-id.js';
 import {
@@ -28,6 +28,8 @@ export interface SourceSpec extends SessionSpec {
   readonly adminUrl: string | undefined;
   readonly initialPosition: SeekTarget;
   readonly stopAtEnd: boolean;
+  /** It was found by a pattern. */
+  readonly isMatched: boolean;
   /** It was found after the consumer had subscribed. */
   readonly isLate: boolean;
 }
@@ -35,6 +37,8 @@ export interface SourceSpec extends SessionSpec {
 export class TopicSource implements Source<Delivered>, SessionOwner {
   readonly name: string;
   end: TopicEnd | undefined;
+  /** Its topic matched a pattern and has been deleted. */
+  isGone = false;
   readonly #spec: SourceSpec;
   readonly #keyWatch: KeyWatch | undefined;
   /** Where the cursor was last put. Missing until the source has opened. */
@@ -49,9 +53,12 @@ export class TopicSource implements Source<Delivered>, SessionOwner {
   }
 
   async open(link: Link, sink: DeliverySink<Delivered>): Promise<PulsarConsumerSession> {
-    const { adminUrl, topic, stopAtEnd } = this.#spec;
+    const { adminUrl, topic, stopAtEnd, isMatched } = this.#spec;
     await link.renewToken();
     const admin = new Admin(link, adminUrl);
+    // To subscribe again would create the topic again, or be refused for ever.
+    this.isGone = isMatched && this.#start !== undefined && !(await admin.hasTopic(topic));
+    if (this.isGone) throw permanent(new MillraceError('TOPIC_NOT_FOUND', 'The topic has been deleted'));
     if (stopAtEnd) this.end ??= await TopicEnd.note(admin, topic);
     const [start, caveat] = this.#start ? this.#resume(this.#start) : await this.#begin(admin);
     const session = new PulsarConsumerSession(link, sink, admin, this.#spec, this);

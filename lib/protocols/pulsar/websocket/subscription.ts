@@ -1,7 +1,8 @@
 // Checks a subscription against what Pulsar can do, and finds its sources.
 // - A topic is one source, and the service follows its partitions.
-// - The service would start a non-durable consumer's new partitions at their latest message. So there each
-//   partition is a source, if the admin API tells of them when the topic is first seen.
+// - Each partition is a source under `stopAtEnd`, so that one's later messages cannot crowd out another's earlier ones.
+// - So it is for a non-durable consumer, whose new partitions the service would start at their latest message,
+//   if the admin API tells of partitions when the topic is first seen.
 import type { Subscription, SubscriptionSpec } from '../../../seam/consuming.js';
 import type { Link } from '../../../seam/link.js';
 import { Admin } from '../admin.js';
@@ -41,8 +42,9 @@ export class WebSocketSubscription implements Subscription<Delivered> {
   }
 
   async sources(link: Link): Promise<TopicSource[]> {
-    if (this.grows) await link.renewToken();
+    if (this.grows || this.#spec.stopAtEnd) await link.renewToken();
     const admin = new Admin(link, this.#adminUrl);
+    for (const [name, { isGone }] of this.#sources) if (isGone) this.#sources.delete(name);
     const topics = await this.#findTopics(admin, link);
     const parts = (await Promise.all(topics.map((topic) => this.#split(admin, topic)))).flat();
     const sources = parts.map(
@@ -53,10 +55,11 @@ export class WebSocketSubscription implements Subscription<Delivered> {
   }
 
   async #split(admin: Admin, topic: Topic): Promise<Topic[]> {
-    if (this.#spec.durable || this.#sources.has(topic.fullName)) return [topic];
+    const { durable, stopAtEnd } = this.#spec;
+    if ((durable && !stopAtEnd) || this.#sources.has(topic.fullName)) return [topic];
     const count = admin.partitionCount(topic);
     const isSplit = this.#splitTopics.has(topic.fullName);
-    const length = await (isSplit || this.#spec.stopAtEnd ? count : admin.ifPrompt(count));
+    const length = await (isSplit || stopAtEnd ? count : admin.ifPrompt(count));
     if (!length) return isSplit ? [] : [topic];
     this.#splitTopics.add(topic.fullName);
     return Array.from({ length }, (_, index) => ({ ...partitionOf(topic, index), name: topic.name }));
@@ -77,6 +80,7 @@ export class WebSocketSubscription implements Subscription<Delivered> {
       adminUrl: this.#adminUrl,
       initialPosition: this.#hasLooked ? 'Earliest' : initialPosition,
       stopAtEnd: stopAtEnd === true,
+      isMatched: pattern !== undefined,
       isLate: this.#hasLooked,
     });
     this.#sources.set(source.name, source);
