@@ -143,7 +143,6 @@ export class BinaryDelivery implements CopyableDelivery {
       eventTime: this.#inherited(INNER.eventTime, OUTER.eventTime)?.long(),
       isKeyBase64: this.#own(INNER.partitionKeyB64Encoded, OUTER.partitionKeyB64Encoded)?.int() === 1,
       orderingKey: this.#own(INNER.orderingKey, OUTER.orderingKey)?.view(),
-      schemaVersion: this.#outer(OUTER.schemaVersion)?.view(),
       encrypt: entry.encryptCopy?.(),
       undecrypted: entry.encryptCopy ? undefined : envelopeOf(entry),
     };

@@ -7,7 +7,6 @@ export interface Original {
   readonly eventTime: bigint | undefined;
   readonly isKeyBase64: boolean;
   readonly orderingKey: Uint8Array | undefined;
-  readonly schemaVersion: Uint8Array | undefined;
   /** Set if the message came encrypted and was decrypted. */
   readonly encrypt: Encrypt | undefined;
   /** Set if the delivery's `data` is still an entry's ciphertext. */

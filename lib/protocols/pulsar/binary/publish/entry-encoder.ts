@@ -2,7 +2,7 @@
 // - No frame is over the broker's limit: it would end the socket for all its users, and again on every new one.
 // - A copy of a message that came encrypted is encrypted for the same readers.
 import { platform } from '#platform';
-import type { Delivery } from '../../../../seam/consuming.js';
+import type { Outgoing } from '../../../../seam/publishing.js';
 import { MillraceError } from '../../../../support/errors.js';
 import { limitExceeded } from '../../../../support/limits.js';
 import { type Compression, MAX_PAYLOAD_BYTES } from '../payload/compression.js';
@@ -21,15 +21,13 @@ export interface Packing {
   readonly compression?: { readonly type: number; readonly codec: Compression };
   readonly encrypt: Encrypt | undefined;
   readonly chunking: boolean;
-  /** A version means something only on the topic that gave it. A dead letter keeps it for its return there. */
-  keepsSchemaVersionOf(origin: Delivery): boolean;
 }
 
 /** What the broker said when the producer attached. */
 export interface Terms {
   readonly producerId: number;
   readonly producerName: string;
-  readonly schemaVersion: Uint8Array | undefined;
+  schemaVersionOf(message: Outgoing): Uint8Array | undefined;
   readonly maxMessageSize: number;
   /** -1 unless the topic deduplicates. */
   readonly lastSequenceId: number;
@@ -84,13 +82,10 @@ export class EntryEncoder {
   }
 
   #headerOf(entry: Entry, original: Original | undefined, uncompressedSize: number): Header {
-    const { producerId, schemaVersion } = this.#terms;
-    const { origin } = entry.messages[0];
-    const keepsVersion = origin && original && this.#packing.keepsSchemaVersionOf(origin);
     return {
-      producerId,
+      producerId: this.#terms.producerId,
       producerName: this.#producerName,
-      schemaVersion: keepsVersion ? original.schemaVersion : schemaVersion,
+      schemaVersion: this.#terms.schemaVersionOf(entry.messages[0]),
       entry,
       original,
       // Compaction knows a delete by its empty payload.

@@ -3,7 +3,7 @@ import type { Publication, PublicationSpec } from '../../../../seam/publishing.j
 import { MillraceError } from '../../../../support/errors.js';
 import { show } from '../../../../support/options.js';
 import { boostHash, javaStringHash, murmur3Hash } from '../../hashing.js';
-import { checkName, isPersistent, parseAnyTopic, partitionOf, type Topic } from '../../names.js';
+import { checkName, isPersistent, parseAnyTopic, partitionOf } from '../../names.js';
 import type { Cluster } from '../cluster.js';
 import { COMPRESSION_TYPES, loadCompression } from '../payload/compression.js';
 import { Encryptor } from '../payload/encryption.js';
@@ -22,7 +22,7 @@ export function binaryPublication(spec: PublicationSpec, cluster: Cluster): Publ
       `${show(topic.name)} is non-persistent, so it cannot keep ${what}`,
     );
   }
-  const loadPacking = packingOf(spec, topic);
+  const loadPacking = packingOf(spec);
   const whole = new TopicProducer(cluster, topic, spec, loadPacking);
   return {
     partitioning: {
@@ -38,7 +38,7 @@ export function binaryPublication(spec: PublicationSpec, cluster: Cluster): Publ
 }
 
 /** The keys are checked at once, and the compression library is loaded when a producer first attaches. */
-function packingOf(spec: PublicationSpec, topic: Topic): () => Promise<Packing> {
+function packingOf(spec: PublicationSpec): () => Promise<Packing> {
   const { compression, encryption, chunking = false, retained } = spec;
   const encryptor = encryption && new Encryptor(encryption.publicKeys);
   return async () => ({
@@ -48,13 +48,5 @@ function packingOf(spec: PublicationSpec, topic: Topic): () => Promise<Packing> 
     },
     encrypt: encryptor && ((plain) => encryptor.encrypt(plain)),
     chunking: chunking || retained,
-    keepsSchemaVersionOf(origin) {
-      const { REAL_TOPIC: home } = origin.properties();
-      return home === undefined ? retained : wholeTopic(home) === wholeTopic(topic.fullName);
-    },
   });
-}
-
-function wholeTopic(name: string): string {
-  return name.replace(/-partition-\d+$/, '');
 }

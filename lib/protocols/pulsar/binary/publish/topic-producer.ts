@@ -12,6 +12,7 @@ import { toSchemaData } from '../schemas.js';
 import type { Answer, Request } from '../wire/commands.js';
 import { toKeyValues } from '../wire/metadata.js';
 import { Batcher } from './batcher.js';
+import { CopiedSchemas } from './copied-schemas.js';
 import { EntryEncoder, type Packing } from './entry-encoder.js';
 import { Journal } from './journal.js';
 import { BinaryProducerSession, type ProducerState } from './session.js';
@@ -68,20 +69,40 @@ export class TopicProducer implements Publication {
       },
     });
     if (this.#spec.accessMode === 'WaitForExclusive') link.waiveConnectTimeout();
-    const answer = await attachment
-      .request('producer', this.#request(attachment.id), `to produce to ${name}`)
-      .catch((error: unknown) => {
-        attachment.abandon();
-        throw this.#reinterpreted(error);
-      });
-
-    const { producerName, schemaVersion, lastSequenceId = -1 } = answer;
-    const { maxMessageSize } = connection;
-    const terms = { producerId: attachment.id, producerName, schemaVersion, maxMessageSize, lastSequenceId };
+    const answer = await this.#admission(attachment).catch((error: unknown) => {
+      attachment.abandon();
+      throw this.#reinterpreted(error);
+    });
     // A link that has ended must not touch what the next one is using.
     if (attachment.isOpen) this.#resume(answer);
-    session = new BinaryProducerSession(link, attachment, this.#state, new EntryEncoder(packing, terms));
-    return session;
+
+    const copiedSchemas = new CopiedSchemas(link, attachment, this.#state.topic);
+    const encoder = new EntryEncoder(packing, {
+      producerId: attachment.id,
+      producerName: answer.producerName,
+      maxMessageSize: connection.maxMessageSize,
+      lastSequenceId: answer.lastSequenceId ?? -1,
+      schemaVersionOf: ({ origin }) => (origin ? copiedSchemas.versionFor(origin) : answer.schemaVersion),
+    });
+    session = new BinaryProducerSession(link, attachment, this.#state, encoder);
+    return copiedSchemas.ahead(session);
+  }
+
+  /** Copies bring their own schemas. Where a producer must show one, theirs shows the topic's. */
+  async #admission(attachment: Attachment): Promise<Answer<'producer'>> {
+    const what = `to produce to ${show(this.#state.topic.name)}`;
+    const request = this.#request(attachment.id);
+    try {
+      return await attachment.request('producer', request, what);
+    } catch (error) {
+      if (!this.#isForCopies || !isRefusal(error, 'IncompatibleSchema')) throw error;
+      const { schema } = await attachment.request('schema', { topic: request.topic }, what);
+      return attachment.request('producer', { ...request, schema }, what);
+    }
+  }
+
+  get #isForCopies(): boolean {
+    return this.#spec.retained || this.#spec.forCopies === true;
   }
 
   #request(producerId: number): Request<'producer'> {
@@ -96,8 +117,8 @@ export class TopicProducer implements Publication {
       topicEpoch: this.#topicEpoch,
       metadata: toKeyValues(metadata),
       schema: schema && toSchemaData(schema),
-      // A namespace may admit only producers that encrypt, and a dead letter is encrypted if its message was.
-      encrypted: encryption !== undefined || retained,
+      // A namespace may admit only producers that encrypt, and a copy is encrypted if its original was.
+      encrypted: encryption !== undefined || this.#isForCopies,
       // The broker makes it, if it is missing, before it admits the producer. So it is there on a topic made anew.
       initialSubscriptionName: retained ? (this.#spec.retainedBy ?? DEAD_LETTER_SUBSCRIPTION) : undefined,
     };

@@ -16,10 +16,14 @@ const VERSION = Buffer.from('0000000000000003', 'hex');
 
 /** The frames for these messages, each as `{ send, metadata, payload, size }`. */
 function encode(messages, packing = {}, terms = {}, writer = new Writer()) {
-  const encoder = new EntryEncoder(
-    { keepsSchemaVersionOf: () => true, ...packing },
-    { producerId: 7, producerName: 'p', maxMessageSize: LIMIT, lastSequenceId: -1, ...terms },
-  );
+  const encoder = new EntryEncoder(packing, {
+    producerId: 7,
+    producerName: 'p',
+    maxMessageSize: LIMIT,
+    lastSequenceId: -1,
+    schemaVersionOf: () => undefined,
+    ...terms,
+  });
   const entries = new Batcher({ initialSequenceId: 4 }).entriesOf(messages, encoder.maxBatchBytes);
   const count = entries.reduce((sum, entry) => sum + encoder.write(writer, entry), 0);
   const found = [];
@@ -47,7 +51,11 @@ const encrypt = (plain) => new Encryptor({ a: keyPair('a').publicKey }).encrypt(
 describe('the frames that a Pulsar producer writes', () => {
   it("give a lone message's fields in the entry's metadata", () => {
     const fields = { key: '', orderingKey: 'o', properties: { é: '注' }, eventTime: 9, deliverAt: 11 };
-    const [frame] = encode([outgoing('hi', { ...fields, replicateTo: [] })], {}, { schemaVersion: VERSION });
+    const [frame] = encode(
+      [outgoing('hi', { ...fields, replicateTo: [] })],
+      {},
+      { schemaVersionOf: () => VERSION },
+    );
     expect(frame.send).to.deep.equal({ producerId: 7, sequenceId: 5 });
     expect(String(frame.payload)).to.equal('hi');
     expect(frame.metadata).to.deep.equal({
@@ -70,7 +78,7 @@ describe('the frames that a Pulsar producer writes', () => {
       outgoing('hi', { key: 'k', eventTime: 1 }),
       outgoing('', { key: 'k', isTombstone: true }),
     ];
-    const [{ send, metadata, payload }] = encode(messages, {}, { schemaVersion: VERSION });
+    const [{ send, metadata, payload }] = encode(messages, {}, { schemaVersionOf: () => VERSION });
     expect(send).to.deep.equal({ producerId: 7, sequenceId: 5, numMessages: 2, highestSequenceId: 6 });
     expect(metadata).to.deep.include({ sequenceId: 5, highestSequenceId: 6, numMessagesInBatch: 2 });
     expect(metadata).to.deep.include({ partitionKey: 'k', schemaVersion: VERSION });
@@ -139,16 +147,13 @@ describe('the frames that a Pulsar producer writes', () => {
   describe('for a copy', () => {
     const copyOf = (data, original) => outgoing(data, { key: 'AP8=', origin: { original: () => original } });
 
-    it('keep an event time in nanoseconds, keys of bytes and the schema version', () => {
+    it('keep an event time in nanoseconds, and keys of bytes', () => {
       const [eventTime, orderingKey] = [1_700_000_000_000_000_001n, Buffer.of(0, 255)];
-      const [{ metadata }] = encode([
-        copyOf('x', { eventTime, isKeyBase64: true, orderingKey, schemaVersion: VERSION }),
-      ]);
+      const [{ metadata }] = encode([copyOf('x', { eventTime, isKeyBase64: true, orderingKey })]);
       expect(metadata).to.deep.include({
         eventTime,
         partitionKeyB64Encoded: true,
         orderingKey,
-        schemaVersion: VERSION,
       });
     });
 
