@@ -89,7 +89,10 @@ export class Attempts {
   #retryOrGiveUp(envelope: Envelope, message: Message<unknown>, error: unknown, hasOtherWork: boolean): void {
     const { settings, reporter, settler, circuit, counters, keys, wake } = this.#uses;
     // A call that closing cut short says nothing against its message.
-    if (this.#isStopped) return this.#awaitRetry(envelope);
+    if (this.#isStopped) {
+      this.#awaitRetry(envelope);
+      return;
+    }
     const setbacks = envelope.noteSetback();
     const { verdict, delayMs, fault } = decideRetry(settings.retry, error, message, setbacks.failures);
     if (fault) reporter.warn(fault, message);

@@ -70,7 +70,7 @@ export class BatchDispatcher implements Dispatcher, CallOwner<BatchCall> {
   threw({ envelopes, rest }: BatchCall, error: unknown): void {
     const { attempts, admission, keys } = this.#uses;
     const [first, second] = envelopes;
-    let parts = rest;
+    let parts: Parts;
     if (first && !second) {
       const hasOtherWork = rest.length + this.#halved.length + this.gathered > 0 || admission.hasCandidates;
       attempts.failedAlone(first, error, hasOtherWork);
