@@ -5,7 +5,6 @@ import type { Protocol } from '../seam/protocol.js';
 
 export const DESTINATION = 'messaging.destination.name';
 export const TEMPLATE = 'messaging.destination.template';
-export const SUBSCRIPTION = 'messaging.destination.subscription.name';
 export const MESSAGE_ID = 'messaging.message.id';
 
 const SYSTEMS: Record<Protocol['name'], string> = { native: 'millrace', pulsar: 'pulsar', jetstream: 'nats' };
@@ -30,7 +29,7 @@ export function subscriptionAttributes(
   protocol: Protocol,
 ): Attributes {
   const attributes: Attributes = {};
-  if (subscription !== undefined) attributes[SUBSCRIPTION] = subscription;
+  if (subscription !== undefined) attributes['messaging.destination.subscription.name'] = subscription;
   if (topicsPattern)
     attributes[TEMPLATE] = typeof topicsPattern === 'string' ? topicsPattern : topicsPattern.source;
   else if (topics.some((each) => protocol.isWildcard?.(each))) attributes[TEMPLATE] = topics.join(',');

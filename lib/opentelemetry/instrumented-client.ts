@@ -8,7 +8,6 @@ import type { ProducerOptions } from '../producer/options.js';
 import type { Producer } from '../producer/producer.js';
 import { boolean, fields, optional } from '../support/options.js';
 import { brokerAttributes, DESTINATION, subscriptionAttributes } from './attributes.js';
-import { countCircuitOpenings } from './circuit.js';
 import { traceProcessing, traceRejection } from './processing.js';
 import { traceReceiving } from './receiving.js';
 import { traceSending } from './sending.js';
@@ -55,7 +54,6 @@ export class InstrumentedClient extends Client {
     if (!options.listener && !options.batchListener) traceReceiving(consumer, attributes);
     // The public events would tell the same, but a handler on them turns off the log of those nobody hears.
     consumer.on('rejected', traceRejection(attributes, continueTraces));
-    countCircuitOpenings(consumer, attributes, internals.logger);
     reportStats(consumer, attributes, { backlog, logger: internals.logger });
     return consumer;
   }

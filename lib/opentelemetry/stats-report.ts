@@ -10,7 +10,9 @@ import type { Logger } from '../support/logger.js';
 import { type Timer, within } from '../support/promises.js';
 import { perProvider } from './instruments.js';
 
-type Source = Pick<Consumer, 'stats' | 'health' | 'backlog' | 'state' | 'closed'>;
+type Source = Pick<Consumer, 'stats' | 'health' | 'backlog' | 'state' | 'closed'> & {
+  on(event: 'circuit', handler: (state: 'open' | 'closed') => void): unknown;
+};
 interface Settings {
   readonly backlog: boolean;
   readonly logger: Logger;
@@ -57,6 +59,11 @@ const statsInstruments = perProvider((meter) => ({
     unit: '{consumer}',
     description: 'Open consumers, by their health.',
   }),
+  // A circuit may open and close between two collections, which the consumer's health would not show.
+  openings: meter.createCounter('millrace.consumer.circuit_openings', {
+    unit: '{opening}',
+    description: 'How often the circuit has opened.',
+  }),
   // A gauge, since every consumer of a subscription sees the same number, and a sum would multiply it.
   backlog: meter.createObservableGauge('millrace.consumer.backlog', {
     unit: '{message}',
@@ -76,6 +83,9 @@ export function reportStats(consumer: Source, attributes: Attributes, settings: 
     else timer = setTimeout(begin, LOOK_FOR_SDK_MS);
   };
   begin();
+  consumer.on('circuit', (state) => {
+    if (state === 'open') statsInstruments().openings.add(1, attributes);
+  });
   void consumer.closed.then(() => {
     clearTimeout(timer);
     (report ?? new StatsReport(consumer, attributes, settings)).end();

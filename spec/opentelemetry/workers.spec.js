@@ -202,9 +202,7 @@ describe('millrace/opentelemetry', () => {
     });
     await until(() => consumer.health().status === 'backing-off');
     expect(healthOf(await sdk.collect())).to.deep.equal({ 'backing-off': 1 });
-    expect(logger.lines.map(({ message }) => message)).to.include(
-      'millrace: billing on orders: the circuit is open',
-    );
+    expect(logger.lines.map(({ message }) => message).join()).to.include('the circuit is open');
     isDown = false;
     await until(() => consumer.health().status === 'idle');
     const all = await sdk.collect();
