@@ -15,6 +15,10 @@ const BUNDLE_ADVICE =
 /** Loaded by the first dial: it is slow to load, and fails in some bundles, which a user of TCP need never notice. */
 let ws: Promise<{ WebSocket: typeof WebSocket }> | undefined;
 
+const MAX_REFUSAL_LENGTH = 4096;
+/** How long a refusal's body may take, after its status. */
+const REFUSAL_MS = 500;
+
 export function openWebSocket(
   request: SocketRequest,
   events: SocketEvents,
@@ -65,9 +69,20 @@ function dial(
   let end: SocketEnd | undefined;
 
   socket.on('upgrade', (response) => (tcp = response.socket));
-  socket.on('unexpected-response', (_request, { statusCode }) => {
-    end ??= { status: statusCode, reason: `HTTP status ${statusCode ?? 0}` };
-    socket.terminate();
+  socket.on('unexpected-response', (_request, response) => {
+    const refusal = {
+      status: response.statusCode,
+      reason: `HTTP status ${response.statusCode ?? 0}`,
+      body: '',
+    };
+    end ??= refusal;
+    const finish = (): void => socket.terminate();
+    const timer = setTimeout(finish, REFUSAL_MS);
+    socket.on('close', () => clearTimeout(timer));
+    response.setEncoding('utf8').on('end', finish).on('error', finish);
+    response.on('data', (text: string) => {
+      if ((refusal.body += text).length >= MAX_REFUSAL_LENGTH) finish();
+    });
   });
   socket.on('open', () => {
     tcp?.on('data', (chunk: Buffer) => {

@@ -29,6 +29,8 @@ export interface SocketRequest {
 export interface SocketEnd {
   /** The HTTP status that refused the upgrade. Browsers hide it. */
   readonly status?: number;
+  /** The start of that answer's body. It may quote the URL, so it is never shown. */
+  readonly body?: string;
   /** Set when the peer broke WebSocket's rules or sent more than `maxFrameBytes`. */
   readonly malformed?: boolean;
   readonly reason: string;

@@ -11,8 +11,8 @@ export interface SocketHandler {
   frame(bytes: Uint8Array): void;
   /** Sends something that the peer will answer. Called after `keepAliveMs` of silence. */
   probe(): void;
-  /** Explains an HTTP status that refused the upgrade. Browsers never see one. */
-  refused?(status: number): MillraceError | undefined;
+  /** Explains a refused upgrade, given the start of the answer's body. Browsers never see one. */
+  refused?(status: number, body: string): MillraceError | undefined;
   /** Explains why the peer closed an open socket, where the protocol knows more, as in mid-handshake. */
   closed?(): MillraceError | undefined;
 }

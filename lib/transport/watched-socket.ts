@@ -57,7 +57,7 @@ export class WatchedSocket implements Socket {
         owner.forget(this);
         this.#ended.resolve();
         if (this.#dismissed) return;
-        const explained = end.status ? handler.refused?.(end.status) : undefined;
+        const explained = end.status ? handler.refused?.(end.status, end.body ?? '') : undefined;
         const isUnexplained = this.#isOpen && !end.malformed && (platform.isBrowser || !end.advice);
         owner.fail(explained ?? (isUnexplained ? handler.closed?.() : undefined) ?? this.#explain(end));
       },

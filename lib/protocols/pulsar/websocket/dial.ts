@@ -37,7 +37,7 @@ export function dial(link: Link, { topic, subscription, query }: Endpoint, handl
         handler.frame(bytes);
       },
       probe: () => handler.probe(),
-      refused: (status, body?: string) => refusal(what, status, body),
+      refused: (status, body) => refusal(what, status, body),
     },
     { url, headers: bearer(link) },
   );
