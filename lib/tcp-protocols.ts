@@ -3,7 +3,7 @@ import type { PulsarOptions } from './protocols/pulsar/options.js';
 import type { TcpProtocolLoader } from './seam/protocol.js';
 
 export const loadTcpProtocol: TcpProtocolLoader = async (name, given) => {
-  if (name === 'jetstream') return given ?? (await import('./protocols/jetstream/index.js')).jetstream();
+  if (name === 'jetstream') return (await import('./protocols/jetstream/tcp.js')).jetstreamOverTcp(given);
   const { binaryProtocol } = await import('./protocols/pulsar/binary/index.js');
   return binaryProtocol(given?.options as PulsarOptions | undefined);
 };

@@ -1,26 +1,31 @@
 import { jetstream } from '../../lib/protocols/jetstream/index.js';
 import { connectPeer } from './nats-peer.js';
+import { isAtLeast } from './nats-releases.js';
 import { startNats } from './nats-server.js';
 
-/** The contract suite's view of a release, '2.9' or 'current'. Once started it also has `server` and `peer`. */
-export function natsHarness(release) {
-  const isCurrent = release === 'current';
+/** The contract suite's view of a release over 'ws' or 'tcp'. Once started it also has `server` and `peer`. */
+export function natsHarness(release, transport = 'ws') {
   let topics = 0;
   const harness = {
-    name: `NATS ${release}`,
+    name: `NATS ${release} over ${transport}`,
     kind: 'jetstream',
     features: {
       Exclusive: false,
-      Failover: isCurrent,
+      Failover: isAtLeast(release, 11),
       KeyShared: false,
-      seek: isCurrent,
-      active: isCurrent,
+      seek: isAtLeast(release, 14),
+      active: isAtLeast(release, 11),
       crashCounting: true,
+      tombstones: false,
+      orderingKey: false,
+      dedupId: true,
+      deliverAt: false,
+      topicsPattern: false,
     },
     async start() {
       harness.server = await startNats(release);
-      harness.url = harness.server.url;
-      harness.peer = await connectPeer(harness.url);
+      harness.url = harness.server.urls[transport];
+      harness.peer = await connectPeer(harness.server.url);
     },
     async stop() {
       await harness.peer?.close();

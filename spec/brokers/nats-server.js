@@ -28,7 +28,7 @@ function remove(directory) {
 }
 
 /** Below the range that outgoing connections use, one of which could take the port while its server is down. */
-async function freePort() {
+export async function freePort() {
   for (;;) {
     const port = randomInt(10_000, 30_000);
     const probe = createServer().listen(port, '127.0.0.1');
@@ -46,27 +46,27 @@ class NatsServer {
   #binary;
   #directory;
   #configure;
-  #port;
+  #ports;
   #exited = Promise.resolve();
   /** The server's process id, while it runs. */
   pid;
   /** The end of what the server has logged since it last started. */
   log = '';
 
-  constructor(release, { name = 'nats', jetstream = true, tls, config = '', websocket = '' }) {
+  constructor(release, { name = 'nats', jetstream = true, domain, tls, config = '', websocket = '' }) {
     this.name = name;
     this.#binary = natsBinary(release);
     this.#directory = mkdtempSync(join(tmpdir(), 'millrace-nats-'));
     directories.add(this.#directory);
     this.#configure = () => `
       server_name: ${name}
-      listen: "127.0.0.1:-1"
+      listen: "127.0.0.1:${this.#ports.client}"
       lame_duck_grace_period: 5s
       lame_duck_duration: 30s
-      ${jetstream ? `jetstream { store_dir: ${JSON.stringify(this.#directory)} }` : ''}
+      ${jetstream ? `jetstream { store_dir: ${JSON.stringify(this.#directory)}${domain ? `, domain: ${domain}` : ''} }` : ''}
       websocket {
         host: 127.0.0.1
-        port: ${this.#port}
+        port: ${this.#ports.websocket}
         ${tls ? `tls ${JSON.stringify(tls)}` : 'no_tls: true'}
         ${websocket}
       }
@@ -75,7 +75,7 @@ class NatsServer {
 
   /** Resolves once it takes connections. After `kill` it comes back with the same URL and storage. */
   async start() {
-    this.#port ??= await freePort();
+    this.#ports ??= { client: await freePort(), websocket: await freePort() };
     const file = join(this.#directory, 'nats.conf');
     writeFileSync(file, this.#configure());
     const shell = spawn('sh', ['-c', GUARDED, this.#binary, file, this.#directory], { detached: true });
@@ -97,6 +97,7 @@ class NatsServer {
       throw new Error(`nats-server did not start:\n${this.log}`);
     }
     [, this.url] = /websocket clients on (wss?:\/\/127\.0\.0\.1:\d+)/.exec(this.log);
+    this.urls = { ws: this.url, tcp: `nats://127.0.0.1:${this.#ports.client}` };
     return this;
   }
 
@@ -132,20 +133,25 @@ class NatsServer {
 }
 
 /**
- * Starts one server of a release, '2.9' or 'current'. `config` and `websocket` are extra lines for the
- * configuration file and its websocket block, and `tls` holds that block's `cert_file`, `key_file` and the like.
+ * Starts one server of a release, such as '2.9' or 'current'. Its `url` is the WebSocket's, and `urls` has one for
+ * each transport. `config` and `websocket` are extra lines for the configuration file and its websocket block,
+ * and `tls` holds that block's `cert_file`, `key_file` and the like.
  */
 export async function startNats(release, options = {}) {
   return new NatsServer(release, options).start();
 }
 
 /** Starts three servers, and resolves once they have elected a JetStream leader. */
-export async function startNatsCluster(release) {
+export async function startNatsCluster(release, options = {}) {
   const ports = [await freePort(), await freePort(), await freePort()];
   const routes = JSON.stringify(ports.map((port) => `nats://127.0.0.1:${port}`));
   const servers = ports.map((port, index) => {
     const config = `cluster { name: millrace, listen: "127.0.0.1:${port}", routes: ${routes} }`;
-    return new NatsServer(release, { name: `nats-${index}`, config });
+    return new NatsServer(release, {
+      ...options,
+      name: `nats-${index}`,
+      config: `${config}\n${options.config ?? ''}`,
+    });
   });
   const stop = () => Promise.all(servers.map((server) => server.stop()));
   try {

@@ -1,10 +1,7 @@
 import type { Protocol } from '../../seam/protocol.js';
-import { boolean, fields, optional, rule } from '../../support/options.js';
-import { authenticator, type JetStreamAuth } from './nats/auth.js';
-import { isFreeHeaderName, KEY_HEADER } from './headers.js';
-import { resourceName } from './names.js';
-import { publication } from './publish/publication.js';
-import { subscription } from './consume/subscription.js';
+import type { JetStreamAuth } from './nats/auth.js';
+import { protocolWith } from './protocol.js';
+import { checkSettings } from './settings.js';
 
 export type { JetStreamAuth };
 
@@ -18,28 +15,22 @@ export interface JetStreamOptions {
   keyHeader?: string;
   /** A user and password, an nkey seed or a creds file. A token goes in the client's `token` option. */
   auth?: JetStreamAuth;
+  /** The JetStream domain that has the streams, such as a hub's behind a leaf node. */
+  domain?: string;
+  /** Where another account's JetStream API is imported, in place of `$JS.API`. Not together with `domain`. */
+  apiPrefix?: string;
+  /** The start of the subjects on which the client receives. Default: `_INBOX`. */
+  inboxPrefix?: string;
+  /** The durable must exist and is never created. Its own filter decides what arrives. Default: false. */
+  bind?: boolean;
+  /** Over `nats://` and `tls://`, also reconnects to the servers that the cluster advertises. Default: true. */
+  discoverServers?: boolean;
 }
 
-const headerName = rule<string>(
-  'a header name that does not start with Nats- or Millrace-',
-  (value) => typeof value === 'string' && (value === KEY_HEADER || isFreeHeaderName(value)),
-);
-
-const checkOptions = fields({
-  stream: optional(resourceName),
-  createStream: optional(boolean, false),
-  keyHeader: optional(headerName, KEY_HEADER),
-  auth: optional(authenticator),
-});
-
-/** NATS JetStream, 2.9 or later, through the server's WebSocket port. Give it to a client as `protocol`. */
+/**
+ * NATS JetStream, 2.9 or later. Give it to a client as `protocol`. A `nats://` or `tls://` URL needs it only
+ * for its options.
+ */
 export function jetstream(options?: JetStreamOptions): Protocol {
-  const settings = checkOptions(options, 'jetstream()');
-  return {
-    name: 'jetstream',
-    features: {},
-    isWildcard: (topic) => /[*>]/.test(topic),
-    subscription: (spec) => subscription(spec, settings),
-    publication: (spec) => publication(spec, settings),
-  };
+  return protocolWith(checkSettings(options));
 }

@@ -2,13 +2,14 @@
 import { platform } from '#platform';
 import { type Check, invalid, rule } from '../../support/options.js';
 
+const TOKEN = /^[^\s\p{Control}*>]+$/u;
+
 export function checkSubject(subject: string, name: string, allowWildcards: boolean): void {
   const isValid = subject
     .split('.')
     .every(
       (token, at, { length }) =>
-        /^[^\s\p{Control}*>]+$/u.test(token) ||
-        (allowWildcards && (token === '*' || (token === '>' && at === length - 1))),
+        TOKEN.test(token) || (allowWildcards && (token === '*' || (token === '>' && at === length - 1))),
     );
   // The server's own subjects take a message as a command.
   if (!isValid || /^(\$(JS|SYS|NRG|JSC)|_INBOX)\./.test(subject)) {
@@ -30,6 +31,23 @@ export const resourceName: Check<string> = rule(
     platform.encodeText(value).length <= 255,
 );
 
+/** The start of a subject, with or without a dot at its end. */
+export const subjectPrefix: Check<string> = (value, name) => {
+  const prefix = typeof value === 'string' ? value.replace(/\.$/, '') : '';
+  if (prefix.length <= 255 && prefix.split('.').every((token) => TOKEN.test(token))) return prefix;
+  throw invalid(name, 'words joined by dots, with no blanks or wildcards', value);
+};
+
+export function messageId(stream: string, sequence: number): string {
+  return `${stream}:${sequence}`;
+}
+
+/** Whether every subject that matches `subject` matches `pattern`. */
+export function covers(pattern: string, subject: string): boolean {
+  // Only a wildcard matches a blank, and only `>` matches any number of them.
+  return [' ', ' . '].every((tail) => overlap(pattern, subject.replaceAll('*', ' ').replace('>', tail)));
+}
+
 /** Whether some subject matches both, either of which may have wildcards. */
 export function overlap(one: string, other: string): boolean {
   const tokens = one.split('.');
@@ -49,8 +67,4 @@ export function derivedName(text: string): string {
   for (const byte of platform.encodeText(text))
     hash = BigInt.asUintN(64, (hash ^ BigInt(byte)) * 0x100000001b3n);
   return `${text.slice(0, 64).replace(/[^\w-]/g, '_')}-${hash.toString(36)}`;
-}
-
-export function randomName(): string {
-  return Array.from(crypto.getRandomValues(new Uint32Array(3)), (part) => part.toString(36)).join('');
 }

@@ -1,61 +1,51 @@
 // Finds, and if allowed makes, the streams that hold topics. An existing stream is never altered.
-import { MillraceError } from '../../support/errors.js';
+import { MillraceError, permanent } from '../../support/errors.js';
 import { invalidOption, show } from '../../support/options.js';
-import { attempt, call, NO_STREAM, type StreamInfo } from './api.js';
-import type { Authenticator } from './nats/auth.js';
-import { derivedName, overlap } from './names.js';
-import type { NatsSocket } from './nats/connection.js';
+import { type Api, NO_STREAM, type StreamInfo } from './api.js';
+import { covers, derivedName, overlap } from './names.js';
+import { isDenial, unlessDenied } from './nats/errors.js';
+import type { Settings } from './settings.js';
 
-/** The options of `jetstream()`, checked. */
-export interface Settings {
-  readonly stream: string | undefined;
-  readonly createStream: boolean;
-  readonly keyHeader: string;
-  readonly auth: Authenticator | undefined;
+export interface Stream {
+  readonly name: string;
+  /** Missing for a user who may use the stream but not inspect it. */
+  readonly info: StreamInfo | undefined;
 }
 
 /** A stream, and the topics of a subscription that it holds. */
-export interface Source {
-  readonly stream: StreamInfo;
+export interface Holding extends Stream {
   readonly topics: string[];
 }
+
+type Choice = Pick<Settings, 'stream' | 'createStream'>;
 
 const NAME_TAKEN = 10058;
 const SUBJECTS_TAKEN = 10065;
 
-export async function findSources(
-  socket: NatsSocket,
-  topics: readonly string[],
-  settings: Settings,
-): Promise<Source[]> {
-  if (settings.stream) {
-    return [{ stream: await namedStream(socket, settings.stream, topics, settings), topics: [...topics] }];
+export async function findHoldings(api: Api, topics: readonly string[], choice: Choice): Promise<Holding[]> {
+  if (choice.stream) {
+    const info = await namedStream(api, choice.stream, topics, choice.createStream);
+    return [{ name: choice.stream, info, topics: [...topics] }];
   }
-  const sources = new Map<string, Source>();
-  const held = await Promise.all(
-    topics.map(async (topic) => ({ topic, stream: await streamOf(socket, topic, settings) })),
+  const found = await Promise.all(
+    topics.map(async (topic) => ({ topic, stream: await streamOf(api, topic, choice) })),
   );
-  for (const { topic, stream } of held) {
-    const source = sources.get(stream.config.name) ?? { stream, topics: [] };
-    source.topics.push(topic);
-    sources.set(stream.config.name, source);
+  const holdings = new Map<string, Holding>();
+  for (const { topic, stream } of found) {
+    const holding = holdings.get(stream.name) ?? { ...stream, topics: [] };
+    holding.topics.push(topic);
+    holdings.set(stream.name, holding);
   }
-  return [...sources.values()];
+  return [...holdings.values()];
 }
 
 /** The stream that stores what is published to `topic`. */
-export async function streamOf(
-  socket: NatsSocket,
-  topic: string,
-  { stream, createStream }: Pick<Settings, 'stream' | 'createStream'>,
-): Promise<StreamInfo> {
-  const lookUp = async (): Promise<string[]> =>
-    (await call<{ streams: string[] | null }>(socket, 'STREAM.NAMES', { subject: topic })).streams ?? [];
-  let names = await lookUp();
+export async function streamOf(api: Api, topic: string, { stream, createStream }: Choice): Promise<Stream> {
+  let names = await streamNames(api, topic);
   if (names.length === 0 && createStream) {
-    const created = await create(socket, stream ?? derivedName(topic), [topic]);
-    if (created) return created;
-    names = await lookUp();
+    const created = await create(api, stream ?? derivedName(topic), [topic]);
+    if (created) return { name: created.config.name, info: created };
+    names = await streamNames(api, topic);
   }
   const [name, another] = names;
   if (name === undefined) throw notHeld(topic, createStream ? stream : undefined);
@@ -64,39 +54,47 @@ export async function streamOf(
       `topic ${show(topic)} spans the streams ${names.join(', ')}. Give topics, each within one`,
     );
   }
-  const info = await call<StreamInfo>(socket, `STREAM.INFO.${name}`);
-  // Producers would make streams of their own for the rest of a wildcard, unseen. Only a wildcard matches a blank.
-  const anyMatch = topic.replace('>', '*.*').replaceAll('*', ' ');
-  if (createStream && !info.config.subjects?.some((subject) => overlap(subject, anyMatch))) {
+  const info = await unlessDenied(api.streamInfo(name));
+  // Producers would make streams of their own for the rest of a wildcard, unseen.
+  if (createStream && info && !info.config.subjects?.some((subject) => covers(subject, topic))) {
     throw notHeld(topic, name);
   }
-  return info;
+  return { name, info };
+}
+
+async function streamNames(api: Api, subject: string): Promise<string[]> {
+  try {
+    return (await api.call<{ streams: string[] | null }>('STREAM.NAMES', { subject })).streams ?? [];
+  } catch (error) {
+    if (!isDenial(error)) throw error;
+    throw permanent(new MillraceError(error.code, `${error.message}, or name the stream in jetstream()`));
+  }
 }
 
 async function namedStream(
-  socket: NatsSocket,
+  api: Api,
   name: string,
   topics: readonly string[],
-  { createStream }: Settings,
-): Promise<StreamInfo> {
-  const stream =
-    (await attempt<StreamInfo>(socket, [NO_STREAM], `STREAM.INFO.${name}`)) ??
-    (createStream ? await create(socket, name, topics) : undefined) ??
-    (await call<StreamInfo>(socket, `STREAM.INFO.${name}`));
+  createStream: boolean,
+): Promise<StreamInfo | undefined> {
+  const found = await unlessDenied(
+    api.attempt<StreamInfo>([NO_STREAM], `STREAM.INFO.${name}`).then((info) => ({ info })),
+  );
+  if (!found) return undefined;
+  const info =
+    found.info ??
+    (createStream ? await create(api, name, topics) : undefined) ??
+    (await api.streamInfo(name));
   // Newer servers accept a filter that can never match. Only a stream that copies or renames may hold anything.
-  const { subjects = [], mirror, sources, subject_transform } = stream.config;
+  const { subjects = [], mirror, sources, subject_transform } = info.config;
   const stray = topics.find((topic) => !subjects.some((subject) => overlap(subject, topic)));
   if (stray && !(mirror ?? sources ?? subject_transform)) throw notHeld(stray, name);
-  return stream;
+  return info;
 }
 
 /** Gives undefined if another stream has the name or a subject. */
-function create(
-  socket: NatsSocket,
-  name: string,
-  subjects: readonly string[],
-): Promise<StreamInfo | undefined> {
-  return attempt(socket, [NAME_TAKEN, SUBJECTS_TAKEN], `STREAM.CREATE.${name}`, { name, subjects });
+function create(api: Api, name: string, subjects: readonly string[]): Promise<StreamInfo | undefined> {
+  return api.attempt([NAME_TAKEN, SUBJECTS_TAKEN], `STREAM.CREATE.${name}`, { name, subjects });
 }
 
 function notHeld(topic: string, stream: string | undefined): MillraceError {
@@ -104,6 +102,7 @@ function notHeld(topic: string, stream: string | undefined): MillraceError {
     'TOPIC_NOT_FOUND',
     stream
       ? `The stream ${stream} does not hold ${show(topic)}. Add it to the stream's subjects`
-      : `No stream holds ${show(topic)}. Create one, or use jetstream({ createStream: true })`,
+      : `No stream holds ${show(topic)}. Create one, or use jetstream({ createStream: true }). ` +
+          'If it lies behind a leaf node, give jetstream() its domain',
   );
 }

@@ -147,7 +147,6 @@ for (const release of NATS_RELEASES) {
         'CONNECTION_FAILED',
         'WebSocket port',
       );
-      await failsWith(() => connect(`nats://${plainAddress}`), 'INVALID_OPTION', 'ws://');
       const broker = await startBroker();
       afterSpec(() => broker.close());
       await failsWith(connect(broker.url).subscribe(ORDERS), 'PROTOCOL_ERROR', 'embedded broker');

@@ -2,7 +2,7 @@ import { headers } from '@nats-io/nats-core';
 import { expect } from 'chai';
 import { jetstream } from '../../../lib/protocols/jetstream/index.js';
 import { natsHarness } from '../../brokers/nats-harness.js';
-import { NATS_RELEASES } from '../../brokers/nats-releases.js';
+import { isAtLeast, NATS_TARGETS } from '../../brokers/nats-releases.js';
 import { expectOnlyTheKillerDeadLettered } from '../../contract/dead-letters.js';
 import { record } from '../../support/clients.js';
 import { numbers, openStage, pull, queuedReaches, reconnected, texts } from '../../support/stage.js';
@@ -10,10 +10,10 @@ import { failsWith, range, until, work } from '../../support/waiting.js';
 
 const SECOND = 1e9;
 
-for (const release of NATS_RELEASES) {
-  describe(`consuming from NATS ${release}`, () => {
-    const harness = natsHarness(release);
-    const isCurrent = release === 'current';
+for (const [release, transport] of NATS_TARGETS) {
+  describe(`consuming from NATS ${release} over ${transport}`, () => {
+    const harness = natsHarness(release, transport);
+    const hasFilters = isAtLeast(release, 10);
     let stage, topic, peer, stream;
 
     before(() => harness.start());
@@ -257,11 +257,11 @@ for (const release of NATS_RELEASES) {
         await failsWith(stage.subscribe({ topic: `${topic}.*` }), 'INVALID_OPTION', 'spans the streams');
       });
 
-      it(`${isCurrent ? 'takes' : 'refuses'} several topics in one stream`, async () => {
+      it(`${hasFilters ? 'takes' : 'refuses'} several topics in one stream`, async () => {
         await addStream();
         for (const part of ['a', 'b', 'c']) await peer.publish(`${topic}.${part}`, 1, () => part);
         const subscribing = stage.subscribe({ topics: [`${topic}.a`, `${topic}.c`] });
-        if (isCurrent) expect(texts(await pull(await subscribing, 2))).to.deep.equal(['a', 'c']);
+        if (hasFilters) expect(texts(await pull(await subscribing, 2))).to.deep.equal(['a', 'c']);
         else await failsWith(subscribing, 'UNSUPPORTED', '2.10');
       });
 
@@ -346,7 +346,7 @@ for (const release of NATS_RELEASES) {
       });
     });
 
-    if (!isCurrent) return;
+    if (!harness.features.Failover) return;
 
     describe('Failover', () => {
       const failover = { subscriptionType: 'Failover', receiverQueueSize: 10 };

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { jetstream } from '../../../lib/protocols/jetstream/index.js';
 import { connectPeer } from '../../brokers/nats-peer.js';
-import { NATS_RELEASES } from '../../brokers/nats-releases.js';
+import { NATS_TARGETS } from '../../brokers/nats-releases.js';
 import { startNats, startNatsCluster } from '../../brokers/nats-server.js';
 import { afterSpec } from '../../support/cleanup.js';
 import { openClient, record } from '../../support/clients.js';
@@ -53,9 +53,10 @@ async function consume(url, count, fault) {
   };
 }
 
-for (const release of NATS_RELEASES) {
-  describe(`outages of NATS ${release}`, function () {
+for (const [release, transport] of NATS_TARGETS) {
+  describe(`outages of NATS ${release} over ${transport}`, function () {
     this.timeout(240_000);
+    const urlOf = (server) => server.urls[transport];
 
     async function startCluster(count) {
       const cluster = await startNatsCluster(release);
@@ -72,7 +73,7 @@ for (const release of NATS_RELEASES) {
       afterSpec(() => server.stop());
       const peer = await openPeer(server.url);
       await prepare(peer, 1, COUNT);
-      const run = await consume(server.url, COUNT, () => server.restart());
+      const run = await consume(urlOf(server), COUNT, () => server.restart());
       await run.finish(peer);
       expect(run.consumer.stats().reconnects).to.be.at.least(1);
     });
@@ -80,14 +81,14 @@ for (const release of NATS_RELEASES) {
     it('handles all of 100,000 messages through kill -9 of the consumer leader', async () => {
       const { peer, leader, followers } = await startCluster(COUNT);
       // On a survivor the socket stays up, and only the pulls fall silent.
-      const run = await consume(followers[0].url, COUNT, () => leader.kill());
+      const run = await consume(urlOf(followers[0]), COUNT, () => leader.kill());
       await run.finish(peer);
       expect((await peer.durable('orders', 'work')).cluster.leader).not.to.equal(leader.name);
     });
 
     it('moves a consumer and a producer off a server in lame-duck mode, losing nothing', async () => {
       const { peer, leader, followers } = await startCluster(0);
-      const url = [leader.url, followers[0].url];
+      const url = [leader, followers[0]].map(urlOf);
       const run = await consume(url, 3000, async () => leader.enterLameDuckMode());
       const producer = await openClient({ url, protocol: jetstream() }).createProducer({
         topic: 'orders',
@@ -101,7 +102,7 @@ for (const release of NATS_RELEASES) {
     it('leaves a lame duck before it is thrown out, and says why', async () => {
       const server = await startNats(release);
       afterSpec(() => server.stop());
-      const client = openClient({ url: server.url, protocol: jetstream({ createStream: true }) });
+      const client = openClient({ url: urlOf(server), protocol: jetstream({ createStream: true }) });
       const warnings = record(await client.subscribe({ topic: 'orders', subscription: 'work' }), 'warning');
       server.enterLameDuckMode();
       await until(() => warnings.length > 0);

@@ -7,6 +7,8 @@ import { ackSubject, encodeMessage } from './operations.js';
 
 const CREATED = '2024-01-01T00:00:00Z';
 
+const clock = { now: 1 };
+
 export const refusal = (err_code, code = 404) => ({ error: { code, err_code, description: 'refused' } });
 
 export class ScriptedLink {
@@ -22,12 +24,14 @@ export class ScriptedLink {
   frames = 0;
   confirmsAcks = true;
   #timers = new Set();
-  #now = 0;
   #sids = new Map();
   #unread = '';
   #handler;
+  #connection;
+  #cleanups = [];
 
   constructor({ info, stream, consumer, api, pending = 0 } = {}) {
+    if (!performance.now.restore) sinon.stub(performance, 'now').callsFake(() => clock.now);
     this.info = { version: '2.14.0', max_payload: 1024 * 1024, ...info };
     this.stream = {
       created: CREATED,
@@ -39,7 +43,8 @@ export class ScriptedLink {
       created: CREATED,
       num_pending: pending,
       num_ack_pending: 0,
-      delivered: { stream_seq: 0 },
+      delivered: { stream_seq: 0, consumer_seq: 0 },
+      ack_floor: { stream_seq: 0 },
       config: { ack_policy: 'explicit', ack_wait: 30e9, filter_subject: 'orders', ...consumer },
     };
     /** Answers by the start of the API subject. One that gives undefined stays silent. */
@@ -55,7 +60,15 @@ export class ScriptedLink {
     };
   }
 
-  async renewToken() {}
+  async share(_key, open) {
+    return { connection: await (this.#connection ??= open(this)) };
+  }
+
+  onEnd(cleanup) {
+    this.#cleanups.push(cleanup);
+  }
+
+  waiveConnectTimeout() {}
 
   dial(handler) {
     this.#handler = handler;
@@ -64,7 +77,7 @@ export class ScriptedLink {
   }
 
   after(delayMs, callback) {
-    const timer = { at: this.#now + delayMs, callback };
+    const timer = { at: clock.now + delayMs, callback };
     this.#timers.add(timer);
     return () => this.#timers.delete(timer);
   }
@@ -75,6 +88,7 @@ export class ScriptedLink {
 
   fail(error) {
     this.failure ??= error;
+    for (const cleanup of this.#cleanups.splice(0)) cleanup(error);
   }
 
   probe() {
@@ -86,16 +100,16 @@ export class ScriptedLink {
   }
 
   async pass(ms) {
-    const end = this.#now + ms;
+    const end = clock.now + ms;
     for (;;) {
       await nextTurn();
       const [timer] = [...this.#timers].sort((a, b) => a.at - b.at);
       if (!timer || timer.at > end) break;
       this.#timers.delete(timer);
-      this.#now = timer.at;
+      clock.now = timer.at;
       this.#run(timer.callback);
     }
-    this.#now = end;
+    clock.now = end;
   }
 
   /** Sends the client one frame. */
@@ -157,7 +171,7 @@ export class ScriptedLink {
       if (operation === 'UNSUB') this.unsubscribed.push(Number(subject));
       if (size === 0) continue;
       const reply = rest[0].startsWith('_INBOX') ? rest[0] : undefined;
-      const sid = this.#sids.get(reply) ?? this.#sids.get(reply?.replace(/\d+$/, '*'));
+      const sid = this.#sids.get(reply) ?? this.#sids.get(reply?.replace(/\d+_\d+$/, '*'));
       const message = { subject, reply, body, sid };
       this.published.push(message);
       if (reply) queueMicrotask(() => this.#answer(message));
@@ -196,9 +210,13 @@ export async function openSession({ spec: fields, options, ...script } = {}) {
     deliver: (deliveries) => received.push(...deliveries),
     reset: sinon.spy(),
     active: sinon.spy(),
+    refund: sinon.spy(),
+    withheld: sinon.spy(),
   };
+  let source;
   const reopen = async (link = new ScriptedLink(script)) => {
-    const session = await (await subscription.sources(link))[0].open(link, sink);
+    source ??= (await subscription.sources(link))[0];
+    const session = await source.open(link, sink);
     session.grant(spec.window.messages, spec.window.bytes);
     return { link, session, sink, received, reopen };
   };

@@ -1,9 +1,11 @@
 // What a consumer says about a delivery, each as a message to the delivery's ack subject.
 import { platform } from '#platform';
+import type { Nack } from '../../../seam/consuming.js';
 import { MillraceError } from '../../../support/errors.js';
-import { NANOS_PER_MS } from '../api.js';
+import { type ConsumerConfig, NANOS_PER_MS } from '../api.js';
+import type { Channel, Reply } from '../nats/channel.js';
+import type { NatsConnection } from '../nats/connection.js';
 import type { StreamDelivery } from './delivery.js';
-import type { NatsSocket } from '../nats/connection.js';
 
 export const ACK = '';
 export const HAND_BACK = '-NAK';
@@ -11,19 +13,24 @@ export const RENEW_LEASE = '+WPI';
 
 const PUB = platform.encodeText('PUB ');
 
-export function nack(delayMs: number): string {
-  // The server takes a fraction as no delay.
-  return delayMs > 0 ? `${HAND_BACK} {"delay":${Math.ceil(delayMs * NANOS_PER_MS)}}` : HAND_BACK;
+export function nack({ delivery, delayMs }: Nack<StreamDelivery>, { backoff = [] }: ConsumerConfig): string {
+  if (delayMs <= 0) return HAND_BACK;
+  // The server adds to the delay as much as the durable's `backoff` has grown by. What is left may be below zero.
+  const [first = 0] = backoff;
+  const growth = (backoff[Math.min(delivery.redeliveryCount(), backoff.length - 1)] ?? 0) - first;
+  // It takes a fraction as no delay.
+  return `${HAND_BACK} {"delay":${Math.ceil(delayMs * NANOS_PER_MS) - growth}}`;
 }
 
-export function writeAnswers(
-  { outbox }: NatsSocket,
+export function writeAcks(
+  { outbox }: NatsConnection,
   deliveries: readonly StreamDelivery[],
-  answer: string,
+  body: string,
   start = 0,
   end = deliveries.length,
 ): void {
-  const rest = platform.encodeText(` ${answer.length}\r\n${answer}\r\n`);
+  if (start >= end) return;
+  const rest = platform.encodeText(` ${body.length}\r\n${body}\r\n`);
   for (let at = start; at < end; at++) {
     outbox.write(PUB);
     (deliveries[at] as StreamDelivery).writeAckSubject(outbox);
@@ -32,23 +39,23 @@ export function writeAnswers(
 }
 
 /**
- * Gives one durable's deliveries the same answer, and resolves once it has them all. The caller flushes.
- * A durable takes answers in order, so a receipt for the last covers the others. In a cluster the first needs
+ * Says the same of all the deliveries, and resolves with whether their durable has it all. The caller flushes.
+ * A durable takes acks in order, so a receipt for the last covers the others. In a cluster the first needs
  * one too, since those before the last may have come while there was no leader.
  */
-export async function confirmAnswers(
-  socket: NatsSocket,
+export async function confirmAcks(
+  channel: Channel,
   deliveries: readonly StreamDelivery[],
-  answer: string,
-): Promise<void> {
+  body: string,
+): Promise<boolean> {
   const last = deliveries.length - 1;
-  if (last < 0) return;
-  const confirm = (at: number): ReturnType<NatsSocket['request']> =>
-    socket.request((deliveries[at] as StreamDelivery).ackSubject(), answer);
-  const receipts = socket.isClustered && last > 0 ? [confirm(0)] : [];
-  writeAnswers(socket, deliveries, answer, receipts.length, last);
+  if (last < 0) return true;
+  const confirm = (at: number): Promise<Reply> =>
+    channel.request((deliveries[at] as StreamDelivery).ackSubject(), body);
+  const receipts = channel.connection.isClustered && last > 0 ? [confirm(0)] : [];
+  writeAcks(channel.connection, deliveries, body, receipts.length, last);
   receipts.push(confirm(last));
-  if ((await Promise.all(receipts)).some(({ status }) => status)) throw notTaken();
+  return (await Promise.all(receipts)).every(({ status }) => !status);
 }
 
 export function notTaken(): MillraceError {

@@ -1,6 +1,7 @@
 import { platform } from '#platform';
 import type { Delivery } from '../../../seam/consuming.js';
-import { EVENT_TIME_HEADER, readHeader, readKey, readProperties } from '../headers.js';
+import { EVENT_TIME_HEADER, MARKER_HEADER, readHeader, readKey, readProperties } from '../headers.js';
+import { messageId } from '../names.js';
 import type { Outbox } from '../nats/outbox.js';
 import { type Frame, malformed, type RawMessage, readNumber } from '../nats/parser.js';
 
@@ -8,6 +9,10 @@ import { type Frame, malformed, type RawMessage, readNumber } from '../nats/pars
 export interface Origin {
   readonly stream: string;
   readonly keyHeader: string;
+  /** The durable's `max_deliver`, if it has one. */
+  readonly maxDeliveries?: number;
+  /** How often a message is known to have been handed back. */
+  handBacksOf?(sequence: number): number;
 }
 
 /** `acking`: an ack is on its way. `void`: its sequence may now name another message, so nothing is sent for it. */
@@ -16,12 +21,13 @@ export type Standing = 'held' | 'acking' | 'settled' | 'void';
 const DOT = 46;
 const SPACE = 32;
 
-// An ack subject is $JS.ACK.[<domain>.<account>.]<stream>.<consumer>, then these numbers, then the count of
-// messages pending. The longer form may have further tokens.
+// An ack subject is $JS.ACK.[<domain>.<account>.]<stream>.<consumer>, then these numbers. The longer form may have
+// further tokens.
 const DELIVERIES = 0;
 const STREAM_SEQUENCE = 1;
 const CONSUMER_SEQUENCE = 2;
 const TIMESTAMP = 3;
+const PENDING = 4;
 
 /** How much of a message's ack subject comes before the numbers. All of it if it has neither form. */
 export function ackPrefixLength({ frame, replyStart, replyEnd }: Readonly<RawMessage>): number {
@@ -31,10 +37,6 @@ export function ackPrefixLength({ frame, replyStart, replyEnd }: Readonly<RawMes
   return dots.length === 8 || dots.length === 10
     ? (dots.at(-5) as number) + 1 - replyStart
     : replyEnd - replyStart;
-}
-
-export function messageId(stream: string, sequence: number): string {
-  return `${stream}:${sequence}`;
 }
 
 /** Offsets into the frame that brought the message. Only its sequence is read before someone asks. */
@@ -106,6 +108,26 @@ export class StreamDelivery implements Delivery {
     return (this.#ackNumber(DELIVERIES) || 1) - 1;
   }
 
+  /** A dead letter keeps the server's header as a property, and so is a tombstone too. */
+  isTombstone(): boolean {
+    return this.size === 0 && MARKER_HEADER in this.properties();
+  }
+
+  handBacks(): number {
+    const count = this.redeliveryCount();
+    return count && Math.min(count, this.origin.handBacksOf?.(this.sequence) ?? 0);
+  }
+
+  isLastDelivery(): boolean {
+    const { maxDeliveries } = this.origin;
+    return maxDeliveries !== undefined && this.redeliveryCount() + 1 >= maxDeliveries;
+  }
+
+  /** How many messages that had never been delivered were waiting behind this one. */
+  pending(): number {
+    return this.#ackNumber(PENDING) || 0;
+  }
+
   /** Counts the deliveries of one JetStream consumer, from 1. */
   consumerSequence(): number {
     return this.#ackNumber(CONSUMER_SEQUENCE);
@@ -127,8 +149,8 @@ export class StreamDelivery implements Delivery {
   #ackNumber(which: number, dropDigits = 0): number {
     const { bytes } = this.#frame;
     let start = this.#numbersStart;
-    for (let at = start, passed = 0; at < this.#replyEnd; at++) {
-      if (bytes[at] !== DOT) continue;
+    for (let at = start, passed = 0; at <= this.#replyEnd; at++) {
+      if (bytes[at] !== DOT && at < this.#replyEnd) continue;
       if (passed++ === which) return readNumber(bytes, start, at - dropDigits);
       start = at + 1;
     }

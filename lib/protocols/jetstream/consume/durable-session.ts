@@ -1,127 +1,170 @@
 // Adds to a session what durables need: leases, settling and handing back.
-// - Every held delivery, from this link or an earlier one, has its lease renewed three times in each `ack_wait`.
+// - Nothing is settled unless the monitor vouches that the durable is still the one that delivered it.
 // - An acked delivery is held until the server has the ack. A nacked one is let go at once, as it may be back
 //   before the receipt.
+// - With dead letters, a redelivery is passed on only once its hand-backs are known.
 import type { DeliverySink, Nack, SubscriptionSpec, Trials } from '../../../seam/consuming.js';
-import { ACK, confirmAnswers, HAND_BACK, nack, notTaken, RENEW_LEASE, writeAnswers } from './acks.js';
-import { call, findConsumer, NANOS_PER_MS } from '../api.js';
+import { MillraceError } from '../../../support/errors.js';
+import type { Api } from '../api.js';
+import { ACK, confirmAcks, HAND_BACK, nack, notTaken } from './acks.js';
 import type { StreamDelivery } from './delivery.js';
 import type { DurableFeed } from './durable.js';
-import type { NatsSocket } from '../nats/connection.js';
-import { PIN_BID_MS } from './puller.js';
-import { Session } from './session.js';
+import { HandBackLedger } from './hand-backs.js';
+import { Leases } from './leases.js';
+import { Markers } from './markers.js';
+import { PIN_BID_MS } from './pull-request.js';
+import { type Placement, Session } from './session.js';
 import { markerTrials } from './trials.js';
 
-const MAX_RENEWAL_MS = 60_000;
+/** How long a hand-back waits to be put on record. */
+const MAX_RECORDING_MS = 200;
 
-export class DurableSession extends Session {
+export class DurableSession extends Session<DurableFeed> {
   readonly trials: Trials<StreamDelivery>;
-  readonly #feeds: DurableFeed[];
-  #isRenewing = false;
+  readonly #leases: Leases;
+  readonly #ledger: HandBackLedger | undefined;
+  /** The newest arrival that was there when the ledger was last read. */
+  #cleared: StreamDelivery | undefined;
+  #isReadingLedger = false;
 
   constructor(
-    socket: NatsSocket,
-    feeds: DurableFeed[],
-    spec: SubscriptionSpec,
+    api: Api,
+    feed: DurableFeed,
+    placement: Placement,
     sink: DeliverySink<StreamDelivery>,
+    { name = '', deadLetterTopic }: SubscriptionSpec,
   ) {
-    super(socket, feeds, spec, sink);
-    this.trials = markerTrials(socket, feeds, spec);
-    this.#feeds = feeds;
-    this.#renewLeases();
+    super(api, feed, placement, sink);
+    const markers = new Markers(api, { name: feed.stream, info: feed.streamInfo }, deadLetterTopic ?? '');
+    this.trials = markerTrials(markers, name);
+    this.#ledger = deadLetterTopic ? new HandBackLedger(api.link, markers, feed, feed.handBacks) : undefined;
+    this.#leases = new Leases(api, feed, feed.held, () => this.monitor.check());
+    api.channel.publishesTo = (subject) =>
+      subject.startsWith('$JS.ACK.') && subject.includes(`.${feed.stream}.${name}.`);
+  }
+
+  get isHolding(): boolean {
+    return this.feed.held.all().length > 0;
   }
 
   async settle(acks: readonly StreamDelivery[], nacks: readonly Nack<StreamDelivery>[]): Promise<void> {
-    const changes = this.#leaderChanges();
-    const receipts = Promise.all(
-      this.#feeds.flatMap((feed) => [...this.#nack(feed, nacks), this.#ack(feed, acks)]),
-    );
-    this.socket.outbox.flush();
-    await receipts;
-    if (this.#leaderChanges() !== changes) throw notTaken();
+    if (!this.monitor.isTrusted) await this.monitor.confirm();
+    const { leaderChanges } = this.puller;
+    const receipts = Promise.all([...this.#nack(nacks), this.#ack(acks)]);
+    this.api.connection.flush();
+    try {
+      if ((await receipts).includes(false) || this.puller.leaderChanges !== leaderChanges) throw notTaken();
+    } catch (error) {
+      // The next link would take a deleted durable for one lost in an outage, and create it again.
+      await this.monitor.confirm();
+      throw error;
+    }
   }
 
   async leave(unsettled: readonly StreamDelivery[]): Promise<void> {
+    const { api, feed } = this;
     this.stop();
     await this.stopping;
-    const all = [...unsettled, ...this.arrived].sort((one, other) => one.sequence - other.sequence);
-    await Promise.all(this.#feeds.map((feed) => this.#handBack(feed, from(feed, all))));
+    const all = [...unsettled, ...feed.arrived]
+      .filter(isLive)
+      .sort((one, other) => one.sequence - other.sequence);
+    this.#warnOfStranded();
+    if (this.#ledger) await Promise.race([this.#ledger.record(all), this.#wait(MAX_RECORDING_MS)]);
+    if (all.length > 0 && (feed.pin ?? !this.monitor.isTrusted)) await this.monitor.confirm();
+    // Until a rival's bid for the pin has expired, the server would shuffle these.
+    if (all.length > 0 && feed.pin && feed.info.num_waiting) await this.#wait(PIN_BID_MS);
+    // A renewal after this would keep them from the next consumer.
+    feed.held.release(all);
+    const receipt = confirmAcks(api.channel, all, HAND_BACK);
+    api.connection.flush();
+    if (!(await receipt)) throw notTaken();
+    if (!feed.pin) return;
+    feed.pin = undefined;
+    const { name, config } = feed.info;
+    await api.call(`CONSUMER.UNPIN.${feed.stream}.${name}`, { group: config.priority_groups?.[0] });
   }
 
-  protected override passOn(): void {
-    if (this.arrived.length > 0 && !this.#isRenewing) this.#renewLater();
-    super.passOn();
+  async backlog(): Promise<number> {
+    const { num_pending, num_ack_pending } = await this.describe();
+    return num_pending + num_ack_pending;
   }
 
-  protected override reset(): void {
-    for (const { held } of this.#feeds) held.voidAll();
-    super.reset();
+  /** Under a filter the ack floor can rest short of the end, so what is unacked is also counted. */
+  async hasReachedEnd(): Promise<boolean> {
+    const heldPastEnd = this.feed.held.all().filter(({ sequence }) => sequence > this.end);
+    const { ack_floor, delivered, num_pending, num_ack_pending } = await this.describe();
+    const isAllDelivered = num_pending === 0 || delivered.stream_seq >= this.end;
+    const unacked = heldPastEnd.filter(({ standing }) => standing === 'held').length;
+    return ack_floor.stream_seq >= this.end || (isAllDelivered && num_ack_pending <= unacked);
   }
 
-  async #ack(feed: DurableFeed, acks: readonly StreamDelivery[]): Promise<void> {
-    const deliveries = from(feed, acks);
+  override async unsubscribe(): Promise<void> {
+    await super.unsubscribe();
+    await this.#ledger?.discard();
+  }
+
+  override checked(): void {
+    this.#leases.follow();
+    super.checked();
+  }
+
+  protected override countPassable(): number {
+    const { arrived } = this.feed;
+    this.#leases.keep();
+    if (!this.#ledger?.isInUse) return arrived.length;
+    let count = this.#cleared ? arrived.indexOf(this.#cleared) + 1 : 0;
+    if (count === 0) this.#cleared = undefined;
+    while (arrived[count]?.redeliveryCount() === 0) count++;
+    if (count < arrived.length && !this.#isReadingLedger) void this.#readLedger(this.#ledger);
+    return count;
+  }
+
+  async #readLedger(ledger: HandBackLedger): Promise<void> {
+    const newest = this.feed.arrived.at(-1);
+    this.#isReadingLedger = true;
+    await ledger.read();
+    this.#isReadingLedger = false;
+    this.#cleared = newest;
+    this.spend();
+  }
+
+  async #ack(acks: readonly StreamDelivery[]): Promise<boolean> {
+    const deliveries = acks.filter(isLive);
     for (const delivery of deliveries) if (delivery.standing === 'held') delivery.standing = 'acking';
-    await confirmAnswers(this.socket, deliveries, ACK);
-    feed.held.release(deliveries);
+    const isTaken = await confirmAcks(this.api.channel, deliveries, ACK);
+    if (isTaken) this.feed.held.release(deliveries);
+    return isTaken;
   }
 
   /** One receipt for each run of equal delays. */
-  #nack(feed: DurableFeed, nacks: readonly Nack<StreamDelivery>[]): Promise<void>[] {
-    const runs: { delayMs: number; deliveries: StreamDelivery[] }[] = [];
-    for (const { delivery, delayMs } of nacks) {
-      if (runs.at(-1)?.delayMs !== delayMs) runs.push({ delayMs, deliveries: [] });
-      runs.at(-1)?.deliveries.push(delivery);
+  #nack(nacks: readonly Nack<StreamDelivery>[]): Promise<boolean>[] {
+    const runs: { body: string; deliveries: StreamDelivery[] }[] = [];
+    for (const each of nacks) {
+      const body = nack(each, this.feed.info.config);
+      if (runs.at(-1)?.body !== body) runs.push({ body, deliveries: [] });
+      if (isLive(each.delivery)) runs.at(-1)?.deliveries.push(each.delivery);
     }
-    return runs.map(({ delayMs, deliveries }) => {
-      const own = from(feed, deliveries);
-      feed.held.release(own);
-      return confirmAnswers(this.socket, own, nack(delayMs));
+    return runs.map(({ body, deliveries }) => {
+      this.feed.held.release(deliveries);
+      return confirmAcks(this.api.channel, deliveries, body);
     });
   }
 
-  async #handBack(feed: DurableFeed, deliveries: StreamDelivery[]): Promise<void> {
-    const { stream, info, pin } = feed;
-    if (pin && deliveries.length > 0 && (await findConsumer(this.socket, stream, info.name))?.num_waiting) {
-      // Until a rival's bid for the pin has expired, the server would shuffle these.
-      await new Promise<void>((resolve) => this.socket.link.after(PIN_BID_MS, resolve));
-    }
-    // A renewal after this would keep them from the next consumer.
-    feed.held.release(deliveries);
-    const receipt = confirmAnswers(this.socket, deliveries, HAND_BACK);
-    this.socket.outbox.flush();
-    await receipt;
-    if (!pin) return;
-    feed.pin = undefined;
-    await call(this.socket, `CONSUMER.UNPIN.${stream}.${info.name}`, {
-      group: info.config.priority_groups?.[0],
-    });
+  #warnOfStranded(): void {
+    const ids = this.feed.arrived
+      .filter((delivery) => delivery.isLastDelivery())
+      .map((delivery) => delivery.id());
+    if (ids.length === 0) return;
+    const what = `${ids.length} messages, from ${ids[0] ?? ''} on, arrived during the close on the last delivery`;
+    const fate = 'that max_deliver allows, and will not come again. They are still in the stream';
+    this.api.link.warn(new MillraceError('LIMIT_EXCEEDED', `${what} ${fate}`));
   }
 
-  #leaderChanges(): number {
-    return this.pullers.reduce((sum, { leaderChanges }) => sum + leaderChanges, 0);
-  }
-
-  #renewLeases(): void {
-    this.#isRenewing = false;
-    const held = this.#feeds.flatMap((feed) => feed.held.all());
-    if (held.length === 0) return;
-    writeAnswers(this.socket, held, RENEW_LEASE);
-    this.socket.outbox.flush();
-    this.#renewLater();
-  }
-
-  #renewLater(): void {
-    const leases = this.#feeds.flatMap(({ info: { config } }) => [
-      config.ack_wait ?? Infinity,
-      ...(config.backoff ?? []),
-    ]);
-    this.#isRenewing = true;
-    this.socket.link.after(Math.min(Math.min(...leases) / NANOS_PER_MS / 3, MAX_RENEWAL_MS), () =>
-      this.#renewLeases(),
-    );
+  #wait(delayMs: number): Promise<void> {
+    return new Promise((resolve) => this.api.link.after(delayMs, resolve));
   }
 }
 
-function from(feed: DurableFeed, deliveries: readonly StreamDelivery[]): StreamDelivery[] {
-  return deliveries.filter(({ origin, standing }) => origin === feed && standing !== 'void');
+function isLive({ standing }: StreamDelivery): boolean {
+  return standing !== 'void';
 }

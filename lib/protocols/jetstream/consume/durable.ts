@@ -1,21 +1,25 @@
 // A durable subscription's feed. It creates the durable if there is none, and never alters one that exists.
-import { permanent, MillraceError } from '../../../support/errors.js';
-import { invalidOption } from '../../../support/options.js';
-import { ACK, writeAnswers } from './acks.js';
+import type { SubscriptionSpec } from '../../../seam/consuming.js';
+import { MillraceError, permanent } from '../../../support/errors.js';
+import { invalidOption, show } from '../../../support/options.js';
 import {
-  attempt,
+  type Api,
+  type ConsumerConfig,
   type ConsumerInfo,
-  createConsumer,
-  findConsumer,
-  isMadeAnew,
   NANOS_PER_MS,
   type StreamInfo,
+  unsupported,
 } from '../api.js';
+import { overlap } from '../names.js';
+import type { NatsConnection } from '../nats/connection.js';
+import type { Settings } from '../settings.js';
+import type { Holding } from '../streams.js';
+import { ACK, writeAcks } from './acks.js';
 import type { StreamDelivery } from './delivery.js';
-import { type Feed, type FeedSpec, filterFields, startingAt, unsupported } from './feed.js';
+import { type Feed, filterFields, Incarnation } from './feed.js';
+import { HandBacks } from './hand-backs.js';
 import { HeldDeliveries } from './held.js';
-import type { NatsSocket } from '../nats/connection.js';
-import type { Source } from '../streams.js';
+import { startFields, startingAt } from './positions.js';
 
 const PINNED = 'pinned_client';
 const FAILOVER_FIELDS = {
@@ -25,118 +29,173 @@ const FAILOVER_FIELDS = {
   priority_timeout: 40_000 * NANOS_PER_MS,
 };
 const RESET_REFUSED = 10204;
+const NEVER_ALTERED = 'Millrace never alters a durable: choose another subscription name';
+const READ_OTHERWISE = 'Read with a NonDurable consumer or a new subscription';
 
 export class DurableFeed implements Feed {
   readonly stream: string;
   readonly keyHeader: string;
   readonly held = new HeldDeliveries();
-  streamInfo!: StreamInfo;
+  readonly arrived: StreamDelivery[] = [];
+  readonly handBacks = new HandBacks();
+  streamInfo: StreamInfo | undefined;
   info!: ConsumerInfo;
+  incarnation: Incarnation | undefined;
   pin: string | undefined;
   readonly #name: string;
-  readonly #spec: FeedSpec;
+  readonly #spec: SubscriptionSpec;
+  readonly #isBound: boolean;
+  #streamIncarnation: Incarnation | undefined;
 
-  constructor(name: string, spec: FeedSpec) {
-    this.stream = spec.stream;
-    this.keyHeader = spec.keyHeader;
-    this.#name = name;
+  constructor(stream: string, spec: SubscriptionSpec, { keyHeader, bind }: Settings) {
+    this.stream = stream;
+    this.keyHeader = keyHeader;
+    this.#name = spec.name ?? '';
     this.#spec = spec;
+    this.#isBound = bind;
   }
 
-  async attach(socket: NatsSocket, source: Source): Promise<boolean> {
-    if (this.#spec.type === 'Failover' && !socket.isAtLeast(2, 11)) {
+  get title(): string {
+    return `The durable ${this.#name} of the stream ${this.stream}`;
+  }
+
+  get maxDeliveries(): number | undefined {
+    const { max_deliver = -1 } = this.info.config;
+    return max_deliver > 0 ? max_deliver : undefined;
+  }
+
+  handBacksOf(sequence: number): number {
+    return this.handBacks.countFor(sequence);
+  }
+
+  async attach(api: Api, holding: Holding): Promise<boolean> {
+    const { connection, link } = api;
+    if (this.#spec.type === 'Failover' && !connection.isAtLeast(2, 11)) {
       throw unsupported('Failover needs nats-server 2.11. Use Shared, with one consumer if order matters');
     }
-    const found = await findConsumer(socket, this.stream, this.#name);
-    const info = found ?? (await this.#create(socket, source));
-    this.#verify(info, source);
-    const before = this.info as ConsumerInfo | undefined;
-    const tries = info.config.max_deliver ?? -1;
-    if (!before && tries > 0) {
-      const risk = `drops a message after ${tries} deliveries, hand-backs included. Remove max_deliver, and use deadLetter`;
-      socket.link.warn(invalidOption(`${this.#title} ${risk}`));
-    }
-    this.streamInfo = source.stream;
+    const before = this.incarnation;
+    const found = await api.findConsumer(this.stream, this.#name);
+    const info = found ?? (await this.#create(api, holding));
+    const isSame = found !== undefined && before?.isReplacedBy(info, connection) === false;
+    this.#verify(info.config);
+    const mismatch = this.#filterMismatch(info.config, holding);
+    if (mismatch && !isSame)
+      throw invalidOption(`${mismatch}. ${NEVER_ALTERED}, or use jetstream({ bind: true })`);
+    if (mismatch)
+      link.warn(invalidOption(`${mismatch}. This consumer goes on, but a new one needs bind: true`));
     this.info = info;
-    return before !== undefined && (!found || isMadeAnew(before, info));
+    this.incarnation = new Incarnation(info, connection);
+    this.streamInfo = holding.info;
+    this.#streamIncarnation = holding.info && new Incarnation(holding.info, connection);
+    if (!before && this.maxDeliveries) {
+      const risk = `drops a message after ${this.maxDeliveries} deliveries, hand-backs included`;
+      link.warn(invalidOption(`${this.title} ${risk}. Remove max_deliver, and use deadLetter`));
+    }
+    return before !== undefined && !isSame;
   }
 
-  admit(delivery: StreamDelivery, socket: NatsSocket): boolean {
+  admit(delivery: StreamDelivery, connection: NatsConnection): boolean {
     const original = this.held.admit(delivery);
     // A server that has lost its record of a delivery ignores the ack for it.
-    if (original?.standing === 'acking') writeAnswers(socket, [delivery], ACK);
+    if (original?.standing === 'acking') writeAcks(connection, [delivery], ACK);
     return !original;
+  }
+
+  voidAll(): void {
+    this.held.voidAll();
+    this.arrived.length = 0;
   }
 
   missing(): MillraceError {
     return permanent(
-      new MillraceError('TOPIC_NOT_FOUND', `${this.#title} was deleted. Subscribe again to make it anew`),
+      new MillraceError('TOPIC_NOT_FOUND', `${this.title} was deleted. Subscribe again to make it anew`),
     );
   }
 
-  async moveTo(socket: NatsSocket, sequence: number): Promise<void> {
-    const advice = 'Read with a NonDurable consumer or a new subscription';
-    if (!socket.isAtLeast(2, 14)) throw unsupported(`seek on a durable needs nats-server 2.14. ${advice}`);
+  checkMove(connection: NatsConnection, sequence: number): void {
+    if (!connection.isAtLeast(2, 14))
+      throw unsupported(`seek on a durable needs nats-server 2.14. ${READ_OTHERWISE}`);
+    if (sequence < (this.info.config.opt_start_seq ?? 0)) throw this.#cannotMove();
+  }
+
+  async moveTo(api: Api, sequence: number): Promise<void> {
     const operation = `CONSUMER.RESET.${this.stream}.${this.#name}`;
-    if (!(await attempt(socket, [RESET_REFUSED], operation, { seq: sequence }))) {
-      throw unsupported(
-        `${this.#title} cannot seek there, because of where it was created to start. ${advice}`,
-      );
+    if (!(await api.attempt([RESET_REFUSED], operation, { seq: sequence }))) throw this.#cannotMove();
+  }
+
+  #cannotMove(): MillraceError {
+    return unsupported(
+      `${this.title} cannot seek there, because of where it was created to start. ${READ_OTHERWISE}`,
+    );
+  }
+
+  async #create(api: Api, holding: Holding): Promise<ConsumerInfo> {
+    const { connection } = api;
+    if (this.#isBound) {
+      const advice = 'With bind: true Millrace never creates it';
+      throw permanent(new MillraceError('TOPIC_NOT_FOUND', `${this.title} does not exist. ${advice}`));
     }
-  }
-
-  get #title(): string {
-    return `The durable ${this.#name} of the stream ${this.stream}`;
-  }
-
-  async #create(socket: NatsSocket, source: Source): Promise<ConsumerInfo> {
-    const { type, initialPosition } = this.#spec;
     const config = {
       durable_name: this.#name,
       ack_policy: 'explicit',
-      max_ack_pending: -1,
-      ...filterFields(socket, source),
-      // Unlike the policy `new`, a start sequence lets the durable seek later.
-      ...(initialPosition === 'Latest' && startingAt(source.stream.state.last_seq + 1)),
-      ...(type === 'Failover' && FAILOVER_FIELDS),
+      max_ack_pending: holding.info?.config.consumer_limits?.max_ack_pending || -1,
+      ...filterFields(connection, holding),
+      ...this.#start(connection, holding),
+      ...(this.#spec.type === 'Failover' && FAILOVER_FIELDS),
     };
     try {
-      return await createConsumer(
-        socket,
-        this.stream,
-        this.#name,
-        config,
-        socket.isAtLeast(2, 10) ? 'create' : undefined,
-      );
+      const action = connection.isAtLeast(2, 10) ? 'create' : undefined;
+      return await api.createConsumer(this.stream, this.#name, config, action);
     } catch (error) {
       // Another consumer may have been quicker.
-      const rival = await findConsumer(socket, this.stream, this.#name);
+      const rival = await api.findConsumer(this.stream, this.#name);
       if (!rival) throw error;
       return rival;
     }
   }
 
-  #verify({ config }: ConsumerInfo, { stream, topics }: Source): void {
-    const filters =
-      config.filter_subjects ?? (config.filter_subject ? [config.filter_subject] : stream.config.subjects);
-    const list = (subjects: string[] = ['>']): string => [...subjects].sort().join(' ');
-    const isUnfiltered = !config.filter_subject && !config.filter_subjects;
+  /** A durable that was lost in an outage starts no later than the first message that it may have owed. */
+  #start(connection: NatsConnection, holding: Holding): object {
+    const { initialPosition } = this.#spec;
+    if (!this.incarnation || initialPosition === 'Earliest') return startFields(initialPosition, holding);
+    const isSameStream =
+      holding.info && this.#streamIncarnation?.isReplacedBy(holding.info, connection) === false;
+    const { ack_floor, config } = this.info;
+    return isSameStream ? startingAt(Math.max(ack_floor.stream_seq + 1, config.opt_start_seq ?? 1)) : {};
+  }
+
+  #verify(config: ConsumerConfig): void {
     const isFailover = this.#spec.type === 'Failover';
-    const advice = 'Millrace never alters a durable: choose another subscription name';
     const conflicts: [unknown, string][] = [
       [config.deliver_subject, 'is a push consumer'],
       [config.ack_policy !== 'explicit', `has the ack policy ${config.ack_policy}, not explicit`],
       [config.headers_only, 'delivers only headers'],
-      [
-        list(filters) !== list(topics) && !(isUnfiltered && list(topics) === '>'),
-        `has the filter ${list(filters)}, not ${list(topics)}`,
-      ],
       [config.priority_policy === PINNED && !isFailover, 'needs the subscriptionType Failover'],
     ];
     const conflict = conflicts.find(([holds]) => holds)?.[1];
-    if (conflict) throw invalidOption(`${this.#title} ${conflict}. ${advice}`);
+    if (conflict) throw invalidOption(`${this.title} ${conflict}. ${NEVER_ALTERED}`);
     if (isFailover && config.priority_policy !== PINNED) {
-      throw unsupported(`${this.#title} pins no client, which Failover needs. ${advice}`);
+      throw unsupported(`${this.title} pins no client, which Failover needs. ${NEVER_ALTERED}`);
     }
+  }
+
+  /** Says how the durable's filter differs from the topics. Throws if it would bring the dead letters back. */
+  #filterMismatch(
+    { filter_subject, filter_subjects }: ConsumerConfig,
+    { info, topics }: Holding,
+  ): string | undefined {
+    const own = filter_subjects ?? (filter_subject ? [filter_subject] : undefined);
+    const filters = own ?? info?.config.subjects;
+    const { deadLetterTopic = '' } = this.#spec;
+    const takes = (subjects?: string[]): boolean =>
+      subjects?.some((each) => overlap(each, deadLetterTopic)) ?? false;
+    if (deadLetterTopic && takes(filters) && takes(info?.config.subjects)) {
+      throw invalidOption(`${this.title} would receive its own dead letters from ${show(deadLetterTopic)}`);
+    }
+    const list = (subjects: string[] = ['>']): string => [...subjects].sort().join(' ');
+    const isMatch = list(filters) === list(topics) || (!own && list(topics) === '>');
+    return this.#isBound || isMatch
+      ? undefined
+      : `${this.title} has the filter ${list(filters)}, not ${list(topics)}`;
   }
 }

@@ -1,46 +1,67 @@
-import type { SubscriptionSpec } from '../../../seam/consuming.js';
-import { MillraceError } from '../../../support/errors.js';
-import type { ConsumerInfo, StreamInfo } from '../api.js';
+import type { MillraceError } from '../../../support/errors.js';
+import { type Api, type ConsumerInfo, type StreamInfo, unsupported } from '../api.js';
+import type { NatsConnection } from '../nats/connection.js';
+import type { Holding } from '../streams.js';
 import type { Origin, StreamDelivery } from './delivery.js';
-import type { NatsSocket } from '../nats/connection.js';
-import type { Source } from '../streams.js';
 
 /**
  * A subscription's part in one stream: a JetStream consumer, and what must be known of it after a reconnect.
- * It outlives links, and is given the socket of the day.
+ * It outlives links, and is given the API of the day.
  */
 export interface Feed extends Origin {
-  /** As of the last `attach`. */
-  readonly streamInfo: StreamInfo;
+  /** As of the last `attach`. Missing for a user who may not ask. */
+  readonly streamInfo: StreamInfo | undefined;
   /** As last seen. */
   info: ConsumerInfo;
   /** The id that makes this the active consumer of a Failover subscription. */
   pin?: string;
+  /** Deliveries that the core has not been given, in arrival order. */
+  readonly arrived: StreamDelivery[];
+  /** Missing where a consumer that is deleted can never have a successor of the same name. */
+  readonly incarnation?: Incarnation;
   /** Finds or creates the consumer. Resolves with true if earlier deliveries have become void. */
-  attach(socket: NatsSocket, source: Source): Promise<boolean>;
+  attach(api: Api, holding: Holding): Promise<boolean>;
   /** Whether a delivery is new. One that is not is dropped. */
-  admit(delivery: StreamDelivery, socket: NatsSocket): boolean;
+  admit(delivery: StreamDelivery, connection: NatsConnection): boolean;
+  /** Forgets the deliveries so far, whose sequences may come again. */
+  voidAll(): void;
   /** The error that ends the link when the consumer has gone. */
   missing(): MillraceError;
+  /** Throws if `moveTo` is sure to be refused. */
+  checkMove?(connection: NatsConnection, sequence: number): void;
   /** Makes `sequence` the next message. No pull is open. */
-  moveTo(socket: NatsSocket, sequence: number): Promise<void>;
+  moveTo(api: Api, sequence: number): Promise<void>;
 }
 
-export type FeedSpec = Pick<SubscriptionSpec, 'type' | 'initialPosition'> & Origin;
+const RESTART_SHIFT_MS = 1000;
 
-export function unsupported(message: string): MillraceError {
-  return new MillraceError('UNSUPPORTED', message);
+/** Tells a stream or consumer from one that was made under the same name after it was deleted. */
+export class Incarnation {
+  readonly #created: string;
+  readonly #serverId: string | undefined;
+  #wasDeleted = false;
+
+  constructor({ created }: { created: string }, { serverId }: NatsConnection) {
+    this.#created = created;
+    this.#serverId = serverId;
+  }
+
+  heardOfDeletion(): void {
+    this.#wasDeleted = true;
+  }
+
+  /** Only the time of creation tells them apart, and a restart or another server can shift that a little. */
+  isReplacedBy({ created }: { created: string }, { serverId, isClustered }: NatsConnection): boolean {
+    if (this.#wasDeleted || (serverId === this.#serverId && !isClustered)) return created !== this.#created;
+    return Math.abs(Date.parse(created) - Date.parse(this.#created)) > RESTART_SHIFT_MS;
+  }
 }
 
-export function filterFields(socket: NatsSocket, { stream, topics }: Source): object {
+export function filterFields(connection: NatsConnection, { name, topics }: Holding): object {
   if (topics.length === 1) return { filter_subject: topics[0] };
   // An older server would ignore the field, and send the whole stream.
-  if (socket.isAtLeast(2, 10)) return { filter_subjects: topics };
+  if (connection.isAtLeast(2, 10)) return { filter_subjects: topics };
   throw unsupported(
-    `Several topics in the stream ${stream.config.name} need nats-server 2.10. Use a wildcard, or a subscription for each`,
+    `Several topics in the stream ${name} need nats-server 2.10. Use a wildcard, or a subscription for each`,
   );
-}
-
-export function startingAt(sequence: number): object {
-  return { deliver_policy: 'by_start_sequence', opt_start_seq: sequence };
 }

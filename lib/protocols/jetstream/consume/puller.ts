@@ -1,33 +1,38 @@
 // Turns credit into pulls on one JetStream consumer.
-// - Credit is in the pool or in exactly one open pull, and a pull returns what it has left exactly once.
+// - What open pulls may still bring, with what has arrived and not been passed on, stays within the credit. Only a
+//   pull that renews a claim may go beyond it.
 // - Each pull has its own inbox, because only that tells which pull a message came from.
 // - Some pulls end without a word, so one that misses its heartbeats is ended here.
 // - Only a pull for a single message has no byte limit, and at most one of those is open.
 import { platform } from '#platform';
-import { MillraceError, toMillraceError } from '../../../support/errors.js';
-import { type ConsumerInfo, findConsumer, isMadeAnew, NANOS_PER_MS } from '../api.js';
+import { type Api, NANOS_PER_MS } from '../api.js';
+import { PIN_HEADER, readHeader } from '../headers.js';
+import { type RawMessage, readStatus } from '../nats/parser.js';
 import { ackPrefixLength, StreamDelivery } from './delivery.js';
 import type { Feed } from './feed.js';
-import { PIN_HEADER, readHeader, readStatus } from '../headers.js';
-import type { NatsSocket } from '../nats/connection.js';
-import type { RawMessage } from '../nats/parser.js';
-import { type Credit, largestCost, type PullSize, sizePull } from './pull-size.js';
+import type { Monitor } from './monitor.js';
+import { BEATS_PER_PULL, costOf, lacksPin, PIN_BID_MS, pullRequest } from './pull-request.js';
+import { type Credit, type PullSize, PullSizer } from './pull-size.js';
 
-/** The session, as its pullers see it. */
-export interface CreditPool extends Credit {
-  /** The part of the window that one puller may tie up. */
+/** The session, as its puller sees it. */
+export interface PullOwner {
+  /** An even part of the window. Credit beyond it is wanted back soon. */
   readonly share: Readonly<Credit>;
-  readonly isPulling: boolean;
-  readonly arrived: StreamDelivery[];
-  /** Gives every puller the chance to pull. */
-  spend(): void;
+  /** The credit that no arrival has a claim on. */
+  readonly credit: Readonly<Credit>;
+  /** Passes on what has arrived, pulls, and flushes. */
+  readonly spend: () => void;
   pinChanged(): void;
+  /** A pull ran out of time with this many messages left. */
+  expired(messages: number): void;
 }
 
 /** Its credit is what it has left. */
 interface Pull extends Credit {
   readonly sid: number;
+  readonly size: PullSize;
   readonly pin: string | undefined;
+  readonly openedAt: number;
   /** What is left of `max_bytes`, against which the server also counts subjects and headers. */
   room: number;
   /** The same for every message of a pull, as one consumer on one server answers it. */
@@ -36,293 +41,232 @@ interface Pull extends Credit {
   silentBeats: number;
 }
 
-/** How long a pull may wait to be given the pin. */
-export const PIN_BID_MS = 120;
-
-const BEATS_PER_PULL = 6;
+/** The life of a pull that holds credit or bytes for which others may be waiting. */
+const BRIEF_MS = 250;
 const MIN_BEAT_MS = 250;
-const POLL_MS = 500;
-/** A consumer that is changing servers can look deleted for a moment. */
-const POLLS_UNTIL_MISSING = 3;
 const MAX_DRAIN_MS = 400;
 const MAX_CLAIM_RENEWAL_MS = 60_000;
 
 export class Puller {
-  readonly feed: Feed;
   /** Counts the changes of leader that the server has told of. */
   leaderChanges = 0;
-  readonly #socket: NatsSocket;
-  readonly #pool: CreditPool;
+  readonly #api: Api;
+  readonly #feed: Feed;
+  readonly #monitor: Monitor;
+  readonly #owner: PullOwner;
+  readonly #sizer: PullSizer;
   readonly #pulls = new Set<Pull>();
-  /** What the next message is expected to count against `max_bytes`. */
-  #nextCost = 0;
-  #last: StreamDelivery | undefined;
   #isWatching = false;
-  /** Set while no pull is sent until the consumer's state has been seen. */
-  #stopPolling: (() => void) | undefined;
-  #timesMissing = 0;
-  #hasWarned = false;
+  #cancelClaimRenewal: (() => void) | undefined;
 
-  constructor(socket: NatsSocket, pool: CreditPool, feed: Feed) {
-    this.feed = feed;
-    this.#socket = socket;
-    this.#pool = pool;
-    this.#keepClaim();
-    if (this.#isStandby) this.#poll();
+  constructor(api: Api, feed: Feed, monitor: Monitor, owner: PullOwner) {
+    this.#api = api;
+    this.#feed = feed;
+    this.#monitor = monitor;
+    this.#owner = owner;
+    this.#sizer = new PullSizer(api, feed, owner.share.bytes, owner.spend);
+    this.keepClaim();
+    api.link.onEnd(() => {
+      for (const { size } of this.#pulls) size.allowance?.release();
+    });
   }
 
-  /** Opens as many pulls as the pool allows. The caller flushes. */
+  get ready(): number {
+    return this.#monitor.isPolling ? 0 : this.#sizer.ready;
+  }
+
+  /** Opens as many pulls as the credit allows. The caller flushes. */
   pull(): void {
-    const pool = this.#pool;
-    const socket = this.#socket;
-    while (pool.messages > 0 && pool.bytes > 0 && !this.#stopPolling && !socket.isLameDuck) {
-      let allowed = pool.share.messages;
-      for (const pull of this.#pulls) allowed -= pull.messages;
-      const available = { messages: Math.min(pool.messages, allowed), bytes: pool.bytes };
-      const { config, num_ack_pending } = this.feed.info;
-      // A redelivery that does not fit loses its place. So while they may be coming, allow for the largest.
-      const mayRedeliver = (this.#last?.redeliveryCount() ?? num_ack_pending) > 0;
-      const cost = Math.max(this.#nextCost, mayRedeliver ? largestCost(socket) : 0);
-      const size = sizePull(available, pool.share.bytes, cost, config, socket);
-      if (size.messages < 1 || this.#pulls.size >= (this.#lacksPin ? 1 : size.maxOpen)) return;
-      this.#open(size);
+    while (!this.#monitor.isPolling && this.#api.channel.isOpen) {
+      const { credit, share } = this.#owner;
+      let { messages, bytes } = credit;
+      for (const pull of this.#pulls) {
+        messages -= pull.messages;
+        bytes -= pull.bytes;
+      }
+      if (messages <= 0 || bytes <= 0 || (this.#pulls.size > 0 && lacksPin(this.#feed))) return;
+      const size = this.#sizer.size({ messages, bytes }, this.#pulls.size);
+      if (!size) return;
+      const isOverShare = credit.messages - messages + size.messages > share.messages;
+      this.#open(size, isOverShare || size.allowance?.isLoan === true);
     }
   }
 
   /**
-   * Ends every pull, once the pool has stopped pulling. A pull cannot be cancelled, and what the server sends
+   * Ends every pull, once the owner has stopped pulling. A pull cannot be cancelled, and what the server sends
    * to an inbox that has gone is lost until its lease ends. So first wait until nothing is on its way.
    */
   async drain(): Promise<void> {
     const deadline = performance.now() + MAX_DRAIN_MS;
+    this.#cancelClaimRenewal?.();
     try {
       while (this.#pulls.size > 0 && performance.now() < deadline) {
-        const before = this.#last;
-        const info = await this.#fetchInfo();
+        const before = this.#sizer.last;
+        const info = await this.#monitor.look();
         // The refusal of a malformed pull queues behind the consumer's deliveries.
-        if (info) await this.#askNow('{');
-        if (!info?.num_pending && this.#last === before) break;
+        if (info) await this.#api.send(this.#operation, '{');
+        if (!info?.num_pending && this.#sizer.last === before) break;
       }
       if (this.#pulls.size === 0) return;
-      for (const { sid } of this.#pulls) this.#socket.unsubscribe(sid);
+      for (const { sid } of this.#pulls) this.#api.connection.unsubscribe(sid);
       // This makes the server notice. Otherwise it would spend the first message handed back on a dead pull.
-      await this.#fetchInfo();
+      await this.#monitor.look();
     } finally {
       for (const pull of this.#pulls) this.#end(pull);
     }
   }
 
-  get #lacksPin(): boolean {
-    return this.feed.info.config.priority_policy === 'pinned_client' && !this.feed.pin;
-  }
-
-  /** A standby keeps no pull waiting: each would make the server shuffle the messages that are handed back. */
-  get #isStandby(): boolean {
-    const { priority_groups, num_pending, num_ack_pending } = this.feed.info;
-    return (
-      this.#lacksPin &&
-      (Boolean(priority_groups?.[0]?.pinned_client_id) || num_pending + num_ack_pending === 0)
-    );
+  /** Call once the server has described the consumer. Whatever was merely held up has arrived before that. */
+  endSilentPulls(): void {
+    for (const pull of this.#pulls) {
+      if (!isSilent(pull)) continue;
+      this.#end(pull);
+      this.#monitor.warnOfPull(
+        'went unanswered, as happens when its leader changes or it has max_waiting pulls',
+      );
+    }
   }
 
   get #beatMs(): number {
-    return Math.max(this.#socket.link.keepAliveMs / 3, MIN_BEAT_MS);
+    return Math.max(this.#api.link.keepAliveMs / 3, MIN_BEAT_MS);
   }
 
-  get #subject(): string {
-    return `$JS.API.CONSUMER.MSG.NEXT.${this.feed.stream}.${this.feed.info.name}`;
+  get #operation(): string {
+    return `CONSUMER.MSG.NEXT.${this.#feed.stream}.${this.#feed.info.name}`;
   }
 
-  #request(fields: object): string {
-    return JSON.stringify({
-      ...fields,
-      group: this.feed.info.config.priority_groups?.[0],
-      id: this.feed.pin,
-    });
-  }
-
-  #open({ messages: batch, bytes, maxBytes }: PullSize): void {
-    const { max_expires = Infinity } = this.feed.info.config;
-    const lifeMs = this.#lacksPin ? PIN_BID_MS : this.#beatMs * BEATS_PER_PULL;
-    const beat = Math.floor(Math.min(lifeMs * NANOS_PER_MS, max_expires) / BEATS_PER_PULL);
-    const request = { batch, max_bytes: maxBytes, idle_heartbeat: beat, expires: beat * BEATS_PER_PULL };
+  #open(size: PullSize, isBrief: boolean): void {
+    const { channel } = this.#api;
+    const usualLifeMs = isBrief ? BRIEF_MS : this.#beatMs * BEATS_PER_PULL;
+    const lifeMs = lacksPin(this.#feed) ? PIN_BID_MS : usualLifeMs;
+    const request = pullRequest(this.#feed, size, lifeMs, !isBrief);
     const pull: Pull = {
-      sid: this.#socket.ask(this.#subject, this.#request(request), (message) => {
+      sid: channel.ask(this.#api.subjectOf(this.#operation), request, (message) => {
         pull.silentBeats = 0;
         // Anyone can store a message that looks like a status, but only the server gives one an ack subject.
         if (message.replyEnd > message.replyStart) this.#take(pull, message);
-        else
-          this.#heed(pull, platform.decodeText(message.frame.bytes, message.headersStart, message.dataStart));
+        else this.#heed(pull, message);
       }),
-      pin: this.feed.pin,
-      messages: batch,
-      bytes,
-      room: maxBytes ?? -1,
+      size,
+      pin: this.#feed.pin,
+      openedAt: performance.now(),
+      messages: size.messages,
+      bytes: size.bytes,
+      room: size.maxBytes ?? -1,
       ackPrefix: 0,
       isFresh: true,
       silentBeats: 0,
     };
-    this.#pool.messages -= batch;
-    this.#pool.bytes -= bytes;
     this.#pulls.add(pull);
+    this.#monitor.pullsOpen(this.#pulls.size);
+    this.keepClaim();
     if (!this.#isWatching) this.#watch();
+    // A pull that vanishes must not keep other consumers waiting until that is noticed.
+    if (size.allowance?.isLoan) channel.afterRoundTrip(4 * BRIEF_MS, () => size.allowance?.release());
   }
 
   #take(pull: Pull, raw: Readonly<RawMessage>): void {
+    const feed = this.#feed;
     if (pull.isFresh) pull.ackPrefix = ackPrefixLength(raw);
-    const delivery = new StreamDelivery(raw, this.feed, pull.ackPrefix);
-    if (pull.isFresh) {
-      pull.isFresh = this.#hasWarned = false;
-      if (this.#lacksPin) this.#setPin(readHeader(delivery.headers(), PIN_HEADER));
-    }
-    if (this.feed.admit(delivery, this.#socket)) {
-      pull.bytes -= delivery.size;
-      this.#pool.arrived.push(delivery);
-    } else {
-      this.#pool.messages++;
-    }
-    this.#last = delivery;
-    this.#nextCost =
-      raw.subjectEnd - raw.subjectStart + raw.replyEnd - raw.replyStart + raw.dataEnd - raw.headersStart;
-    pull.room -= this.#nextCost;
-    if (--pull.messages === 0 || pull.room === 0) this.#end(pull);
+    const delivery = new StreamDelivery(raw, feed, pull.ackPrefix);
+    if (pull.isFresh && lacksPin(feed)) this.#setPin(readHeader(delivery.headers(), PIN_HEADER));
+    if (feed.admit(delivery, this.#api.connection)) feed.arrived.push(delivery);
+    const cost = costOf(raw, pull.pin ?? feed.pin);
+    this.#sizer.took(delivery, cost);
+    this.#monitor.delivered();
+    pull.isFresh = false;
+    pull.bytes = Math.max(0, pull.bytes - delivery.size);
+    pull.room -= cost;
+    if (--pull.messages > 0 && pull.room !== 0) return;
+    this.#sizer.filled(pull.size, performance.now() - pull.openedAt);
+    this.#end(pull);
   }
 
-  #heed(pull: Pull, headers: string): void {
-    const status = readStatus(headers);
+  #heed(pull: Pull, raw: Readonly<RawMessage>): void {
+    const monitor = this.#monitor;
+    const status = readStatus(raw);
     if (status.startsWith('100')) {
-      this.#hasWarned = false;
+      monitor.heardIdle();
       return;
     }
     // On a replicated consumer a status can overtake messages, so the pull stays open for those that it counts.
+    const headers = platform.decodeText(raw.frame.bytes, raw.headersStart, raw.dataStart);
     const unused = Math.min(pull.messages, Number(readHeader(headers, 'Nats-Pending-Messages') ?? NaN));
-    if (unused >= 0 && unused < pull.messages) {
-      pull.messages -= unused;
-      this.#pool.messages += unused;
-    } else {
-      this.#end(pull);
-    }
+    const isOver = !(unused >= 0 && unused < pull.messages);
+    if (isOver) this.#end(pull);
+    else pull.messages -= unused;
 
     if (/Exceeds MaxBytes/i.test(status)) {
-      if (pull.isFresh && !this.#pulls.has(pull)) this.#nextCost = Infinity;
+      this.#sizer.overflowed(pull.isFresh && isOver);
     } else if (status.startsWith('423')) {
-      if (pull.pin === this.feed.pin) this.#setPin(undefined);
-      this.#poll();
-    } else if (!/^408|Batch Completed/i.test(status)) {
+      if (pull.pin === this.#feed.pin) this.#setPin(undefined);
+      monitor.poll();
+    } else if (status.startsWith('408')) {
+      this.#sizer.expired();
+      if (isOver && lacksPin(this.#feed)) monitor.poll();
+      this.#owner.expired(unused || 0);
+    } else if (!/Batch Completed/i.test(status)) {
       if (/Leadership/i.test(status)) this.leaderChanges++;
-      else if (!/Shutdown|Deleted/i.test(status)) this.#warnOfPull(`was answered with ${status}`);
-      this.#poll();
-    } else if (this.#lacksPin && !this.#pulls.has(pull)) {
-      this.#poll();
+      else if (/Deleted/i.test(status)) this.#feed.incarnation?.heardOfDeletion();
+      else if (!/Shutdown/i.test(status)) monitor.warnOfPull(`was answered with ${status}`);
+      monitor.poll();
     }
   }
 
   #end(pull: Pull): void {
     if (!this.#pulls.delete(pull)) return;
-    this.#pool.messages += pull.messages;
-    this.#pool.bytes += pull.bytes;
-    this.#socket.unsubscribe(pull.sid);
-    this.#socket.forget(pull.sid);
+    this.#api.channel.closeInbox(pull.sid);
+    this.#monitor.pullsOpen(this.#pulls.size);
+    const { allowance } = pull.size;
+    // The return of a loan may start other pulls, so it waits until the status that ended this one has been heeded.
+    if (allowance?.isLoan) this.#api.connection.afterFrame(allowance.release);
+    else allowance?.release();
   }
 
   #setPin(pin: string | undefined): void {
-    this.feed.pin = pin;
-    this.#pool.pinChanged();
+    this.#feed.pin = pin;
+    this.#owner.pinChanged();
   }
 
   #watch(): void {
     this.#isWatching = this.#pulls.size > 0;
     if (!this.#isWatching) return;
-    this.#socket.link.after(this.#beatMs, () => {
+    this.#api.link.after(this.#beatMs, () => {
       for (const pull of this.#pulls) pull.silentBeats++;
-      if (this.#silentPulls().length > 0) void this.#inspect();
+      if ([...this.#pulls].some(isSilent)) this.#monitor.check();
       this.#watch();
     });
   }
 
-  #silentPulls(): Pull[] {
-    return [...this.#pulls].filter(({ silentBeats }) => silentBeats > 2);
-  }
-
-  #poll(): void {
-    this.#stopPolling ??= this.#socket.link.after(POLL_MS, () => {
-      this.#stopPolling = undefined;
-      if (this.#pool.isPulling) void this.#inspect();
-      this.#poll();
-    });
-  }
-
-  /** Whatever was merely held up, by the network or a blocked event loop, arrives before this answer. */
-  async #inspect(): Promise<void> {
-    const consumer = this.feed.info;
-    try {
-      const info = await this.#fetchInfo();
-      if (!this.#pool.isPulling || consumer.name !== this.feed.info.name) return;
-      if (!info) {
-        if (++this.#timesMissing >= POLLS_UNTIL_MISSING) this.#socket.link.fail(this.feed.missing());
-        this.#poll();
-      } else if (isMadeAnew(consumer, info)) {
-        this.#socket.link.fail(
-          new MillraceError('CONNECTION_FAILED', `The durable ${info.name} was replaced`),
-        );
-      } else {
-        this.#resume(info);
-      }
-    } catch (error) {
-      this.#warn(toMillraceError(error, 'PROTOCOL_ERROR', 'Could not inspect the consumer'));
-    }
-  }
-
-  #resume(info: ConsumerInfo): void {
-    this.feed.info = info;
-    this.#timesMissing = 0;
-    for (const pull of this.#silentPulls()) {
-      this.#end(pull);
-      this.#warnOfPull('went unanswered, as happens when its leader changes or it has max_waiting pulls');
-    }
-    this.#stopPolling?.();
-    this.#stopPolling = undefined;
-    if (this.#isStandby) this.#poll();
-    this.#pool.spend();
-  }
-
-  /** Only pulls keep a pin, or a consumer that expires. With no credit to spend, send one that nothing fits. */
-  #keepClaim(): void {
-    const { inactive_threshold, priority_timeout } = this.feed.info.config;
+  /** Only pulls keep a pin, or a consumer that expires, so one is sent even when there is no credit. */
+  keepClaim(): void {
+    const { inactive_threshold, priority_timeout } = this.#feed.info.config;
     const claimMs = Math.min(inactive_threshold || Infinity, priority_timeout || Infinity) / NANOS_PER_MS;
     if (claimMs === Infinity) return;
-    this.#socket.link.after(Math.min(claimMs / 4, MAX_CLAIM_RENEWAL_MS), () => {
-      const { pin } = this.feed;
-      this.#keepClaim();
-      if (!pin && (this.#pulls.size > 0 || this.#lacksPin)) return;
-      this.#askNow(this.#request({ batch: 1, max_bytes: 1, expires: NANOS_PER_MS })).then(
-        (status) => {
-          if (status.startsWith('423') && pin === this.feed.pin) this.#setPin(undefined);
-        },
-        () => undefined, // A consumer that does not answer shows in the next real pull.
-      );
+    this.#cancelClaimRenewal?.();
+    this.#cancelClaimRenewal = this.#api.link.after(Math.min(claimMs / 4, MAX_CLAIM_RENEWAL_MS), () => {
+      this.keepClaim();
+      if (this.#feed.pin ?? (this.#pulls.size === 0 && !lacksPin(this.#feed))) this.#renewClaim();
     });
   }
 
-  async #askNow(pull: string): Promise<string> {
-    const reply = this.#socket.request(this.#subject, pull);
-    this.#socket.outbox.flush();
-    return (await reply).status;
-  }
-
-  #fetchInfo(): Promise<ConsumerInfo | undefined> {
-    return findConsumer(this.#socket, this.feed.stream, this.feed.info.name);
-  }
-
-  #warnOfPull(what: string): void {
-    this.#warn(
-      new MillraceError('CONNECTION_FAILED', `A pull from ${this.feed.info.name} ${what}; trying again`),
+  #renewClaim(): void {
+    const { pin } = this.#feed;
+    if (this.#pulls.size === 0 && this.#sizer.last && this.#sizer.mayRedeliver) {
+      // A redelivery that fits no pull goes behind the others, so the next one is taken early instead.
+      this.#open({ messages: 1, bytes: 0, maxBytes: undefined }, true);
+      this.#api.connection.flush();
+      return;
+    }
+    this.#api.send(this.#operation, pullRequest(this.#feed, { messages: 1, maxBytes: 1 }, 1, false)).then(
+      ({ status }) => {
+        if (status.startsWith('423') && pin === this.#feed.pin) this.#setPin(undefined);
+      },
+      () => undefined, // A consumer that does not answer shows in the next real pull.
     );
   }
+}
 
-  /** Once, until the consumer is heard from again. */
-  #warn(error: MillraceError): void {
-    if (!this.#hasWarned) this.#socket.link.warn(error);
-    this.#hasWarned = true;
-  }
+function isSilent({ silentBeats }: Pull): boolean {
+  return silentBeats > 2;
 }

@@ -1,132 +1,201 @@
-// A subscription over one socket: the pool of credit, and a puller for each stream to spend it.
+// One stream over one link: the credit that the core has granted, and a puller to spend it.
+// Credit is spent when a delivery is passed on, so one that is dropped or never comes costs none.
 import type {
   ConsumerSession,
   DeliverySink,
   Nack,
   SeekTarget,
-  SubscriptionSpec,
+  Withholding,
 } from '../../../seam/consuming.js';
-import { deleteConsumer } from '../api.js';
+import { type Api, type ConsumerInfo, unsupported } from '../api.js';
+import type { CursorFeed } from './cursor.js';
 import type { StreamDelivery } from './delivery.js';
-import { type Feed, unsupported } from './feed.js';
-import type { NatsSocket } from '../nats/connection.js';
-import { type CreditPool, Puller } from './puller.js';
-import { sequenceOf } from './seek.js';
+import type { Feed } from './feed.js';
+import { Monitor, type MonitorOwner } from './monitor.js';
+import { isMessageId, sequenceOf } from './positions.js';
+import type { Credit } from './pull-size.js';
+import { Puller, type PullOwner } from './puller.js';
 
-export abstract class Session implements ConsumerSession<StreamDelivery>, CreditPool {
-  messages = 0;
-  bytes = 0;
-  readonly share: CreditPool['share'];
-  /** Deliveries that the sink has not been given. After `stop` they stay here. */
-  readonly arrived: StreamDelivery[] = [];
-  protected readonly socket: NatsSocket;
-  protected readonly pullers: Puller[];
+/** What a session must know of its subscription. */
+export interface Placement {
+  readonly share: Readonly<Credit>;
+  /** Whether the topics lie in this stream alone. */
+  readonly isOnlySource: boolean;
+  /** With `stopAtEnd`, the stream's last sequence at the start. */
+  readonly end: number;
+}
+
+export function refuseMessageId(target: SeekTarget): void {
+  if (isMessageId(target))
+    throw unsupported("A messageId is a place in only one of the topics' streams. Use a Date");
+}
+
+export abstract class Session<F extends Feed>
+  implements ConsumerSession<StreamDelivery>, PullOwner, MonitorOwner
+{
+  abstract readonly isHolding: boolean;
+  readonly share: Readonly<Credit>;
+  protected readonly api: Api;
+  protected readonly feed: F;
+  protected readonly end: number;
+  protected readonly monitor: Monitor;
+  protected readonly puller: Puller;
   /** Set by `stop`, and resolves once no pull is open. Never rejects. */
   protected stopping: Promise<unknown> | undefined;
   readonly #sink: DeliverySink<StreamDelivery>;
-  #turn = 0;
+  readonly #isOnlySource: boolean;
+  readonly #granted: Credit = { messages: 0, bytes: 0 };
   #isSeeking = false;
 
   constructor(
-    socket: NatsSocket,
-    feeds: Feed[],
-    { window }: SubscriptionSpec,
+    api: Api,
+    feed: F,
+    { share, isOnlySource, end }: Placement,
     sink: DeliverySink<StreamDelivery>,
   ) {
-    this.socket = socket;
+    this.api = api;
+    this.feed = feed;
+    this.share = share;
+    this.end = end;
     this.#sink = sink;
-    this.share = {
-      messages: Math.max(1, Math.floor(window.messages / feeds.length)),
-      bytes: Math.max(1, Math.floor(window.bytes / feeds.length)),
-    };
-    this.pullers = feeds.map((feed) => new Puller(socket, this, feed));
-    if (feeds.some(({ pin }) => pin)) sink.active(true);
-    socket.onFrameEnd = () => {
-      this.passOn();
-      this.spend();
+    this.#isOnlySource = isOnlySource;
+    this.monitor = new Monitor(api, feed, this);
+    this.puller = new Puller(api, feed, this.monitor, this);
+    if (feed.pin) sink.active(true);
+    api.channel.onFrameEnd = this.spend;
+  }
+
+  get credit(): Readonly<Credit> {
+    const { arrived } = this.feed;
+    if (arrived.length === 0) return this.#granted;
+    const { messages, bytes } = this.#granted;
+    return {
+      messages: messages - arrived.length,
+      bytes: arrived.reduce((left, { size }) => left - size, bytes),
     };
   }
 
-  get isPulling(): boolean {
-    return !this.#isSeeking && !this.stopping;
-  }
+  readonly spend = (): void => {
+    if (!this.stopping && this.feed.arrived.length > 0) this.#passOn(this.countPassable());
+    if (!this.stopping && !this.#isSeeking) this.puller.pull();
+    this.api.connection.flush();
+  };
 
   grant(messages: number, bytes: number): void {
-    this.messages += messages;
-    this.bytes += bytes;
+    this.#granted.messages += messages;
+    this.#granted.bytes += bytes;
     this.spend();
   }
 
-  spend(): void {
-    const { pullers } = this;
-    if (this.messages > 0 && this.isPulling) {
-      // In rotation, so that a busy stream cannot starve another.
-      this.#turn = (this.#turn + 1) % pullers.length;
-      for (let at = 0; at < pullers.length; at++) pullers[(this.#turn + at) % pullers.length]?.pull();
-    }
-    this.socket.outbox.flush();
+  ready(): number {
+    return this.puller.ready;
+  }
+
+  expired(messages: number): void {
+    if (this.#isOnlySource || messages === 0) return;
+    this.#granted.messages -= messages;
+    this.#sink.refund(messages, 0);
   }
 
   pinChanged(): void {
-    this.#sink.active(this.pullers.some(({ feed }) => feed.pin));
+    this.#sink.active(this.feed.pin !== undefined);
+  }
+
+  withheld(withholding: Withholding | undefined): void {
+    this.#sink.withheld(withholding);
+  }
+
+  checked(): void {
+    this.puller.endSilentPulls();
+    this.spend();
   }
 
   abstract settle(acks: readonly StreamDelivery[], nacks: readonly Nack<StreamDelivery>[]): Promise<void>;
 
   abstract leave(unsettled: readonly StreamDelivery[]): Promise<void>;
 
+  abstract backlog(): Promise<number>;
+
+  abstract hasReachedEnd(): Promise<boolean>;
+
+  async checkSeek(target: SeekTarget): Promise<void> {
+    if (!this.#isOnlySource) await this.#locate(target);
+  }
+
   async seek(target: SeekTarget): Promise<void> {
-    const { pullers, socket } = this;
-    if (pullers.length > 1 && typeof target === 'object' && 'messageId' in target) {
-      throw unsupported("A messageId is a place in only one of the topics' streams. Seek to a Date");
-    }
-    let hasMoved = false;
     this.#isSeeking = true;
     try {
-      // Every stream is asked before any moves, so that a refusal changes nothing.
-      const sequences = await Promise.all(
-        pullers.map(({ feed }) => sequenceOf(target, socket, feed.streamInfo)),
-      );
-      for (const [at, puller] of pullers.entries()) {
-        await puller.drain();
-        await puller.feed.moveTo(socket, sequences[at] as number);
-        hasMoved = true;
-      }
+      const sequence = await this.#locate(target);
+      await this.puller.drain();
+      await this.feed.moveTo(this.api, sequence);
+      this.feed.voidAll();
+      this.#sink.reset();
     } finally {
-      if (hasMoved) this.reset();
       this.#isSeeking = false;
+      this.puller.keepClaim();
       this.spend();
     }
   }
 
   stop(): void {
     // A pull that cannot be drained has ended all the same, and `leave` meets the same fault.
-    this.stopping ??= Promise.allSettled(this.pullers.map((puller) => puller.drain()));
+    this.stopping ??= Promise.allSettled([this.puller.drain()]);
   }
 
   async unsubscribe(): Promise<void> {
     this.stop();
-    await Promise.all(
-      this.pullers.map(({ feed }) => deleteConsumer(this.socket, feed.stream, feed.info.name)),
-    );
+    await this.api.deleteConsumer(this.feed.stream, this.feed.info.name);
   }
 
-  protected passOn(): void {
-    if (this.arrived.length > 0 && !this.stopping) this.#sink.deliver(this.arrived.splice(0));
+  /** How many of the arrivals are fit to be passed on, credit allowing. */
+  protected countPassable(): number {
+    return this.feed.arrived.length;
   }
 
-  protected reset(): void {
-    this.#sink.reset();
+  protected async describe(): Promise<ConsumerInfo> {
+    const info = await this.monitor.look();
+    if (!info) throw this.feed.missing();
+    return info;
+  }
+
+  #passOn(passable: number): void {
+    const { arrived } = this.feed;
+    const granted = this.#granted;
+    let count = 0;
+    for (; count < passable && granted.messages > 0 && granted.bytes > 0; count++) {
+      granted.messages--;
+      granted.bytes -= (arrived[count] as StreamDelivery).size;
+    }
+    if (count > 0) this.#sink.deliver(arrived.splice(0, count));
+  }
+
+  async #locate(target: SeekTarget): Promise<number> {
+    if (!this.#isOnlySource) refuseMessageId(target);
+    const sequence = await sequenceOf(target, this.api, this.feed.stream);
+    this.feed.checkMove?.(this.api.connection, sequence);
+    return sequence;
   }
 }
 
 /** A cursor takes no acks and shares no messages, so it has nothing to settle or hand back. */
-export class CursorSession extends Session {
+export class CursorSession extends Session<CursorFeed> {
+  readonly isHolding = false;
+
   settle(): Promise<void> {
     return Promise.resolve();
   }
 
   leave(): Promise<void> {
     return this.unsubscribe();
+  }
+
+  async backlog(): Promise<number> {
+    const { num_pending, delivered } = await this.describe();
+    return Math.max(0, num_pending + delivered.consumer_seq - this.feed.received) + this.feed.arrived.length;
+  }
+
+  async hasReachedEnd(): Promise<boolean> {
+    const { arrived, next = 0 } = this.feed;
+    return (arrived[0]?.sequence ?? next) > this.end || (await this.backlog()) === 0;
   }
 }

@@ -1,76 +1,47 @@
-import type { Source, Subscription, SubscriptionSpec } from '../../../seam/consuming.js';
+import type { Subscription, SubscriptionSpec } from '../../../seam/consuming.js';
+import type { Link } from '../../../seam/link.js';
 import { MillraceError } from '../../../support/errors.js';
 import { invalidOption, show } from '../../../support/options.js';
-import { CursorFeed } from './cursor.js';
-import type { StreamDelivery } from './delivery.js';
-import { DurableSession } from './durable-session.js';
-import { DurableFeed } from './durable.js';
-import { type Feed, type FeedSpec, unsupported } from './feed.js';
+import { Api, unsupported } from '../api.js';
 import { checkSubject, overlap, resourceName } from '../names.js';
-import { NatsSocket } from '../nats/connection.js';
-import { CursorSession } from './session.js';
-import { findSources, type Settings } from '../streams.js';
+import type { Settings } from '../settings.js';
+import type { StreamDelivery } from './delivery.js';
+import { checkRenaming } from './renaming.js';
+import { refuseMessageId } from './session.js';
+import { locate, StreamSource } from './source.js';
 
 export function subscription(spec: SubscriptionSpec, settings: Settings): Subscription<StreamDelivery> {
   check(spec);
-  const { topics, durable, name = '' } = spec;
-  const durables = new Map<string, DurableFeed>();
-  const cursors = new Map<string, CursorFeed>();
-  /** Kept until a link gets far enough to tell the sink. */
-  let isVoid = false;
-
-  /** Gives a feed for each stream: the one from an earlier link, if there is one. */
-  async function attach<F extends Feed>(
-    socket: NatsSocket,
-    known: Map<string, F>,
-    create: (feedSpec: FeedSpec) => F,
-  ): Promise<F[]> {
-    const sources = await findSources(socket, topics, settings);
-    return Promise.all(
-      sources.map(async (source) => {
-        const stream = source.stream.config.name;
-        const feed = known.get(stream) ?? create({ ...spec, stream, keyHeader: settings.keyHeader });
-        known.set(stream, feed);
-        if (await feed.attach(socket, source)) isVoid = true;
-        return feed;
-      }),
-    );
-  }
-
-  const source: Source<StreamDelivery> = {
-    name: 'streams',
-    async open(link, sink) {
-      await link.renewToken();
-      const socket = await NatsSocket.open(link, settings.auth, spec.consumerName);
-      if (!durable) {
-        return new CursorSession(
-          socket,
-          await attach(socket, cursors, (each) => new CursorFeed(each)),
-          spec,
-          sink,
-        );
-      }
-      const feeds = await attach(socket, durables, (each) => new DurableFeed(name, each));
-      if (isVoid || feeds.length < durables.size) {
-        isVoid = false;
-        for (const [stream, feed] of durables) {
-          feed.held.voidAll();
-          if (!feeds.includes(feed)) durables.delete(stream);
-        }
-        sink.reset();
-        link.warn(
-          new MillraceError('TOPIC_NOT_FOUND', `The durable ${name} was deleted, and has been made anew`),
-        );
-      }
-      return new DurableSession(socket, feeds, spec, sink);
-    },
-  };
+  const { topics, durable } = spec;
   return {
     resends: durable ? 'after-lease' : 'never',
     takesNacks: durable,
     grows: false,
-    sources: () => Promise.resolve([source]),
+    async sources(link) {
+      const holdings = await locate(
+        await Api.open(link, settings, spec.consumerName),
+        topics,
+        durable,
+        settings,
+      );
+      if (holdings.length > 1) refuseMessageId(spec.initialPosition);
+      if (!(settings.bind && durable)) for (const holding of holdings) checkRenaming(holding, link);
+      return holdings.map((holding) => new StreamSource(holding, holdings.length, spec, settings));
+    },
   };
+}
+
+export async function backlog(link: Link, topic: string, name: string, settings: Settings): Promise<number> {
+  checkSubject(topic, 'topic', true);
+  resourceName(name, 'subscription');
+  const api = await Api.open(link, settings);
+  const [holding] = await locate(api, [topic], true, { ...settings, bind: true });
+  const info = holding && (await api.findConsumer(holding.name, name));
+  if (info) return info.num_pending + info.num_ack_pending;
+  throw new MillraceError(
+    'TOPIC_NOT_FOUND',
+    `The stream ${holding?.name ?? ''} has no durable ${show(name)}`,
+  );
 }
 
 function check({ topics, name, type, durable, deadLetterTopic }: SubscriptionSpec): void {

@@ -1,6 +1,8 @@
-// The `auth` option, and the fields of CONNECT that it gives. Credentials live only in closures.
+// The `auth` option, and the fields of CONNECT that sign a user in. Credentials live only in closures.
 import { platform } from '#platform';
+import type { Link } from '../../../seam/link.js';
 import { MillraceError } from '../../../support/errors.js';
+import { isBytes } from '../../../support/kinds.js';
 import { type Check, fields, invalidOption, optional, secret } from '../../../support/options.js';
 
 /** Credentials for NATS. A plain token goes in the client's `token` option. */
@@ -24,7 +26,7 @@ const PKCS8_PREFIX = 'MC4CAQAwBQYDK2VwBCIEIA==';
 
 const text = optional(secret<string>('a string', (value) => typeof value === 'string'));
 const file: Check<string | undefined> = (value, name) =>
-  value instanceof Uint8Array ? platform.decodeText(value) : text(value, name);
+  isBytes(value) ? platform.decodeText(value) : text(value, name);
 const authFields = fields({ user: text, password: text, nkeySeed: file, creds: file }, { pass: 'password' });
 
 export const authenticator: Check<Authenticator> = (value, name) => {
@@ -47,6 +49,21 @@ export const authenticator: Check<Authenticator> = (value, name) => {
     return jwt ? { jwt, sig } : { nkey, sig };
   };
 };
+
+/** The options win over a `user:password@` or `token@` in the URL. */
+export async function credentialsFor(
+  { url, token }: Link,
+  auth: Authenticator | undefined,
+  nonce: string,
+): Promise<object> {
+  if (auth || token !== undefined) return { auth_token: token, ...(await auth?.(nonce)) };
+  try {
+    const [user, pass] = [url.username, url.password].map(decodeURIComponent);
+    return pass ? { user, pass } : { auth_token: user === '' ? undefined : user };
+  } catch {
+    throw invalidOption('The credentials in url must be percent-encoded. Write a % in them as %25');
+  }
+}
 
 /** A seed is two bytes of prefix, 32 of key and two of checksum, in base 32. */
 function readSeed(content: string): number[] | undefined {

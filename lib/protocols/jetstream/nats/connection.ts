@@ -1,114 +1,110 @@
-// Core NATS on one socket: the handshake, inboxes, and requests.
-// - Every inbox is fresh, so nothing meant for an earlier socket arrives here.
+// Core NATS on one socket, which all of a client's links to that server share, each through a Channel.
+// - Only a fault of framing or of signing in ends it. An error about one subject goes to the user of that subject.
+// - A frame costs work only for the users that it has something for.
 // - What is written while a frame is being read is sent when that frame ends. Other writers call `flush`.
-import { platform } from '#platform';
+// - No inbox is used twice, so nothing meant for an earlier socket or user arrives at a later one.
 import type { Link } from '../../../seam/link.js';
-import { refuseForeignGreeting } from '../../../support/wrong-protocol.js';
-import { permanent, MillraceError } from '../../../support/errors.js';
+import { Deque } from '../../../support/deque.js';
+import { MillraceError } from '../../../support/errors.js';
 import { deferred } from '../../../support/promises.js';
-import type { Authenticator } from './auth.js';
-import { readStatus } from '../headers.js';
-import { randomName } from '../names.js';
+import { refuseForeignGreeting } from '../../../support/wrong-protocol.js';
+import { type Authenticator, credentialsFor } from './auth.js';
+import { ByteBudget } from './budget.js';
+import { describeServerError, readDenial } from './errors.js';
 import { Outbox } from './outbox.js';
-import { malformed, Parser, type RawMessage } from './parser.js';
+import { malformed, Parser, type RawMessage, readNumber } from './parser.js';
+import { type Dialer, randomName, type Route, type ServerInfo } from './server.js';
 
-export interface Reply {
-  /** Empty unless the server itself answered, as with `503` when nobody serves the subject. */
-  readonly status: string;
-  readonly body: string;
+export interface ConnectionOptions {
+  readonly dial: Dialer;
+  readonly auth: Authenticator | undefined;
+  readonly inboxPrefix: string;
+  readonly discoverServers: boolean;
 }
 
-export interface ReplyHandler {
-  resolve(reply: Reply): void;
-  /** The user may not publish to the subject. */
-  reject(error: MillraceError): void;
+export interface User {
+  replied(request: number, message: Readonly<RawMessage>): void;
+  /** The server refused a message to this subject. Returns false if this user sent none. */
+  denied(subject: string, error: MillraceError): boolean;
 }
 
-interface ServerInfo {
-  readonly version?: unknown;
-  readonly max_payload?: unknown;
-  readonly nonce?: string;
-  readonly cluster?: string;
-  readonly ldm?: boolean;
+export interface Subscriber {
+  receive(message: Readonly<RawMessage>): void;
+  refused(error: MillraceError): void;
 }
 
 /** Time for what is on its way to arrive, before leaving a server in lame-duck mode. */
 const LAME_DUCK_GRACE_MS = 500;
+/** The sid of the one subscription for all replies, whose subjects end in `.<user>_<request>`. */
+const REPLIES = 1;
+const DOT = 46;
+const UNDERSCORE = 95;
 
-export class NatsSocket {
-  readonly link: Link;
-  readonly outbox: Outbox;
-  /** Called after each frame's messages. */
-  onFrameEnd: (() => void) | undefined;
+export class NatsConnection {
+  readonly outbox = new Outbox((frame) => this.#route?.socket.send(frame));
+  readonly budget = new ByteBudget();
+  /** Changes when the server restarts. */
+  serverId: string | undefined;
   maxPayload = 0;
   isClustered = false;
-  /** The server is about to shut down, and the link will soon be ended. */
+  /** The server is about to shut down, and the connection will soon be ended. */
   isLameDuck = false;
-  readonly #prefix = `_INBOX.${randomName()}.`;
-  readonly #subscribers = new Map<number, (message: Readonly<RawMessage>) => void>();
-  readonly #requests = new Map<number, { subject: string; handler: ReplyHandler }>();
-  readonly #greeted = deferred<ServerInfo>();
-  readonly #accepted = deferred();
+  framesRead = 0;
+  readonly #link: Link;
+  readonly #options: ConnectionOptions;
+  readonly #inbox: string;
+  readonly #parser = new Parser({
+    message: (message) => this.#dispatch(message),
+    line: (text) => this.#read(text),
+  });
+  readonly #users = new Map<number, User>();
+  readonly #subscribers = new Map<number, Subscriber>();
+  /** One for each PING that is unanswered. */
+  readonly #awaitingPong = new Deque<() => void>();
+  readonly #awaitingFrameEnd = new Deque<() => void>();
+  readonly #greeting = deferred<ServerInfo>();
+  /** Set as CONNECT is sent. A server that wants credentials takes any earlier operation as their absence. */
+  #route: Route | undefined;
+  #advertised: unknown;
+  #isSignedIn = false;
+  #isReading = false;
   #version = 0;
-  #lastId = 0;
+  #lastId = REPLIES;
 
-  static async open(link: Link, auth: Authenticator | undefined, name?: string): Promise<NatsSocket> {
-    const socket = new NatsSocket(link);
-    const { nonce = '' } = await socket.#greeted.promise;
-    if (!socket.isAtLeast(2, 9))
-      throw new MillraceError('UNSUPPORTED', 'Millrace needs nats-server 2.9 or later');
-    const options = {
-      verbose: false,
-      protocol: 1,
-      headers: true,
-      no_responders: true,
-      lang: 'millrace',
-      name,
-    };
-    const connect = JSON.stringify({ ...options, auth_token: link.token, ...(await auth?.(nonce)) });
-    socket.outbox.writeText(`CONNECT ${connect}\r\n`);
-    socket.#subscribeTo('r.*', (message) => socket.#replied(message));
-    socket.#send('PING');
-    await socket.#accepted.promise;
-    return socket;
+  /** `name` is what the server's monitoring calls the connection. */
+  static async open(link: Link, options: ConnectionOptions, name?: string): Promise<NatsConnection> {
+    const connection = new NatsConnection(link, options);
+    await connection.#signIn(name);
+    return connection;
   }
 
-  private constructor(link: Link) {
-    const parser = new Parser({
-      message: (message) => this.#subscribers.get(message.sid)?.(message),
-      line: (text) => this.#read(text),
-    });
-    let isFirstFrame = true;
-    const wire = link.dial({
-      frame: (bytes) => {
-        if (isFirstFrame) refuseForeignGreeting(bytes, 'jetstream');
-        isFirstFrame = false;
-        try {
-          parser.push(bytes);
-        } finally {
-          this.onFrameEnd?.();
-        }
-        this.outbox.flush();
-      },
-      // Before CONNECT, a server that wants credentials takes any other operation as their absence.
-      probe: () => {
-        if (this.#lastId > 0) this.#send('PING');
-      },
-    });
-    this.link = link;
-    this.outbox = new Outbox((frame) => wire.send(frame));
+  private constructor(link: Link, options: ConnectionOptions) {
+    this.#link = link;
+    this.#options = options;
+    this.#inbox = `${options.inboxPrefix}.${randomName()}`;
   }
 
   isAtLeast(major: number, minor: number): boolean {
     return this.#version >= major * 1000 + minor;
   }
 
-  /** Publishes with an inbox of its own, for any number of answers. Gives the sid that ends the inbox. */
-  ask(subject: string, body: string, subscriber: (message: Readonly<RawMessage>) => void): number {
-    const inbox = String(this.#lastId + 1);
-    const sid = this.#subscribeTo(inbox, subscriber);
-    this.#publish(subject, this.#prefix + inbox, body);
+  /** A reply to `replyPrefix` and a number goes to the user, until it leaves. */
+  join(user: User): { replyPrefix: string; leave: () => void } {
+    const id = ++this.#lastId;
+    this.#users.set(id, user);
+    return { replyPrefix: `${this.#inbox}.${id}_`, leave: () => void this.#users.delete(id) };
+  }
+
+  /** Opens an inbox, and gives its sid. */
+  subscribe(subscriber: Subscriber): number {
+    const sid = ++this.#lastId;
+    this.#subscribers.set(sid, subscriber);
+    this.outbox.writeText(`SUB ${this.inboxOf(sid)} ${sid}\r\n`);
     return sid;
+  }
+
+  inboxOf(sid: number): string {
+    return `${this.#inbox}-${sid}`;
   }
 
   /** The server sends no more to this inbox. What it has sent already still goes to the subscriber. */
@@ -120,95 +116,119 @@ export class NatsSocket {
     this.#subscribers.delete(sid);
   }
 
-  /** Gives the reply subject for a message that the caller is about to publish to `subject`. */
-  expectReply(subject: string, handler: ReplyHandler): string {
-    this.#requests.set(++this.#lastId, { subject, handler });
-    return `${this.#prefix}r.${this.#lastId}`;
+  /** Calls back once the server has read all that was written, and all that it had sent by then has been read. */
+  roundTrip(done: () => void): void {
+    this.#awaitingPong.push(done);
+    this.outbox.writeText('PING\r\n');
+    this.flush();
   }
 
-  /** The caller flushes. Rejects with TIMEOUT or AUTH_FAILED. */
-  async request(subject: string, body: string): Promise<Reply> {
-    const reply = deferred<Reply>();
-    this.#publish(subject, this.expectReply(subject, reply), body);
-    const id = this.#lastId;
-    const cancelDeadline = this.link.after(this.link.timeoutMs, () => {
-      this.#requests.delete(id);
-      reply.reject(new MillraceError('TIMEOUT', `NATS did not answer ${subject} within connectTimeoutMs`));
-    });
-    return reply.promise.finally(cancelDeadline);
+  /** Calls back when the frame that is being read ends, or at once if none is. */
+  afterFrame(callback: () => void): void {
+    if (this.#isReading) this.#awaitingFrameEnd.push(callback);
+    else callback();
   }
 
-  #subscribeTo(inbox: string, subscriber: (message: Readonly<RawMessage>) => void): number {
-    this.#subscribers.set(++this.#lastId, subscriber);
-    this.outbox.writeText(`SUB ${this.#prefix}${inbox} ${this.#lastId}\r\n`);
-    return this.#lastId;
+  flush(): void {
+    if (!this.#isReading) this.outbox.flush();
   }
 
-  #publish(subject: string, replyTo: string, body: string): void {
-    this.outbox.writeText(`PUB ${subject} ${replyTo} ${platform.encodeText(body).length}\r\n${body}\r\n`);
+  async #signIn(name: string | undefined): Promise<void> {
+    const link = this.#link;
+    const handler = {
+      frame: (bytes: Uint8Array) => this.#readFrame(bytes),
+      probe: () => this.#route && this.roundTrip(() => undefined),
+    };
+    const route = await this.#options.dial(link, handler, this.#greeting.promise);
+    const { nonce = '' } = await this.#greeting.promise;
+    if (!this.isAtLeast(2, 9))
+      throw new MillraceError('UNSUPPORTED', 'Millrace needs nats-server 2.9 or later');
+    const credentials = await credentialsFor(link, this.#options.auth, nonce);
+    const fields = {
+      verbose: false,
+      protocol: 1,
+      headers: true,
+      no_responders: true,
+      lang: 'millrace',
+      name,
+    };
+    this.#route = route;
+    this.outbox.writeText(`CONNECT ${JSON.stringify({ ...fields, ...credentials })}\r\n`);
+    this.outbox.writeText(`SUB ${this.#inbox}.* ${REPLIES}\r\n`);
+    await new Promise<void>((resolve) => this.roundTrip(resolve));
+    this.#isSignedIn = true;
+    this.#discover();
   }
 
-  #send(operation: string): void {
-    this.outbox.writeText(`${operation}\r\n`);
+  #readFrame(bytes: Uint8Array): void {
+    if (this.framesRead++ === 0) refuseForeignGreeting(bytes, 'jetstream');
+    this.#isReading = true;
+    try {
+      this.#parser.push(bytes);
+    } finally {
+      while (this.#awaitingFrameEnd.length > 0) this.#awaitingFrameEnd.shift()?.();
+      this.#isReading = false;
+    }
     this.outbox.flush();
   }
 
-  #replied({
-    frame: { bytes },
-    subjectStart,
-    subjectEnd,
-    headersStart,
-    dataStart,
-    dataEnd,
-  }: Readonly<RawMessage>): void {
-    const id = Number(platform.decodeText(bytes, subjectStart + this.#prefix.length + 2, subjectEnd));
-    const request = this.#requests.get(id);
-    this.#requests.delete(id);
-    request?.handler.resolve({
-      status: readStatus(platform.decodeText(bytes, headersStart, dataStart)),
-      body: platform.decodeText(bytes, dataStart, dataEnd),
-    });
+  #dispatch(message: Readonly<RawMessage>): void {
+    if (message.sid !== REPLIES) {
+      this.#subscribers.get(message.sid)?.receive(message);
+      return;
+    }
+    const { frame, subjectEnd } = message;
+    const split = frame.bytes.lastIndexOf(UNDERSCORE, subjectEnd);
+    const user = readNumber(frame.bytes, frame.bytes.lastIndexOf(DOT, subjectEnd) + 1, split);
+    this.#users.get(user)?.replied(readNumber(frame.bytes, split + 1, subjectEnd), message);
   }
 
   #read(line: string): void {
     if (line.startsWith('INFO ')) this.#informed(Object(JSON.parse(line.slice(5))) as ServerInfo);
     else if (line.startsWith('-ERR')) this.#refused(line.slice(5, 2000));
-    else if (line === 'PING') this.#send('PONG');
-    else if (line === 'PONG') this.#accepted.resolve();
+    else if (line === 'PING') this.outbox.writeText(this.#route ? 'PONG\r\n' : '');
+    else if (line === 'PONG') this.#awaitingPong.shift()?.();
     else if (line !== '+OK')
-      throw malformed("an unknown operation. Check that the URL is NATS's WebSocket port");
+      throw malformed('an unknown operation. Check that the URL is that of a NATS server');
   }
 
   #informed(info: ServerInfo): void {
     const [major = 0, minor = 0] = String(info.version).split('.', 2).map(Number);
     this.#version ||= major * 1000 + minor;
+    this.serverId ??= info.server_id;
     this.maxPayload = Number(info.max_payload) || this.maxPayload;
     this.isClustered ||= info.cluster !== undefined;
-    this.#greeted.resolve(info);
+    this.#advertised = info.connect_urls ?? this.#advertised;
+    this.#greeting.resolve(info);
+    this.#discover();
     if (!info.ldm || this.isLameDuck) return;
     this.isLameDuck = true;
-    this.link.after(LAME_DUCK_GRACE_MS, () => {
+    this.#link.after(LAME_DUCK_GRACE_MS, () => {
       throw new MillraceError('CONNECTION_FAILED', 'The NATS server is shutting down (lame-duck mode)');
     });
   }
 
-  /** The server survives some errors, but none that a consumer or producer could go on after. */
+  #discover(): void {
+    const urlOf = this.#route?.urlOf;
+    if (!this.#isSignedIn || !this.#options.discoverServers || !urlOf || !Array.isArray(this.#advertised))
+      return;
+    this.#link.discovered(this.#advertised.flatMap((address) => urlOf(String(address)) ?? []));
+  }
+
+  /** A denial that nobody owns is for a user that has left. */
   #refused(reason: string): void {
-    const text = `NATS answered ${reason}`;
-    if (/permissions violation/i.test(reason)) {
-      const error = permanent(new MillraceError('AUTH_FAILED', `${text}. Grant the user that permission`));
-      for (const [id, { subject, handler }] of this.#requests) {
-        if (!reason.includes(`Publish to ${JSON.stringify(subject)}`)) continue;
-        this.#requests.delete(id);
-        handler.reject(error);
-        return;
-      }
+    const error = describeServerError(reason);
+    const denial = readDenial(reason);
+    const inboxes = this.inboxOf(0).slice(0, -1);
+    if (denial?.isPublish) {
+      for (const user of this.#users.values()) if (user.denied(denial.subject, error)) return;
+    } else if (denial?.subject.startsWith(inboxes)) {
+      this.#subscribers.get(Number(denial.subject.slice(inboxes.length)))?.refused(error);
+    } else if (/maximum subscriptions/i.test(reason) && this.#subscribers.size > 0) {
+      // The server does not say which. If it was not the newest, that user reopens and the other's pull times out.
+      [...this.#subscribers.values()].at(-1)?.refused(error);
+    } else {
       throw error;
     }
-    if (/authorization|authentication (expired|revoked)/i.test(reason)) {
-      throw new MillraceError('AUTH_FAILED', `${text}. Check token, or auth in jetstream()`);
-    }
-    if (/maximum/i.test(reason)) throw new MillraceError('LIMIT_EXCEEDED', text);
-    throw new MillraceError(/stale|timeout/i.test(reason) ? 'CONNECTION_FAILED' : 'PROTOCOL_ERROR', text);
   }
 }

@@ -190,3 +190,9 @@ export class Parser {
 function readWord(bytes: Uint8Array, index: number): number {
   return readNumber(bytes, starts[index] as number, ends[index] as number);
 }
+
+/** The code and text that follow `NATS/1.0` in a status message, such as `408 Request Timeout`. */
+export function readStatus({ frame, headersStart, dataStart }: Readonly<RawMessage>): string {
+  if (headersStart === dataStart) return '';
+  return /^NATS\/1\.0 (.{0,200})/.exec(platform.decodeText(frame.bytes, headersStart, dataStart))?.[1] ?? '';
+}

@@ -6,12 +6,14 @@ import type { Outgoing, ProducerSession, Publication, PublicationSpec } from '..
 import { permanent, MillraceError } from '../../../support/errors.js';
 import { limitExceeded } from '../../../support/limits.js';
 import { show } from '../../../support/options.js';
-import { type ApiError, describeRefusal, readAnswer } from '../api.js';
-import { messageId } from '../consume/delivery.js';
+import { Api, type ApiError, describeRefusal, readAnswer, unsupported } from '../api.js';
+import type { StreamDelivery } from '../consume/delivery.js';
 import { writeHeaders } from '../headers.js';
-import { checkSubject } from '../names.js';
-import { NatsSocket, type Reply } from '../nats/connection.js';
-import { type Settings, streamOf } from '../streams.js';
+import { checkSubject, messageId } from '../names.js';
+import type { Channel, Reply } from '../nats/channel.js';
+import { unlessDenied } from '../nats/errors.js';
+import type { Settings } from '../settings.js';
+import { streamOf } from '../streams.js';
 
 interface Receipt {
   readonly stream?: string;
@@ -27,50 +29,58 @@ export function publication({ topic, retained }: PublicationSpec, settings: Sett
   checkSubject(topic, retained ? 'deadLetter.topic' : 'topic', false);
   return {
     async open(link: Link) {
-      await link.renewToken();
-      const socket = await NatsSocket.open(link, settings.auth);
+      const api = await Api.open(link, settings);
       // Dead letters get a stream of their own: the one that is named is for the topic they come from.
-      const { config } = await streamOf(
-        socket,
-        topic,
-        retained ? { ...settings, stream: undefined } : settings,
-      );
-      if (retained && config.retention === 'interest') {
-        throw new MillraceError(
-          'UNSUPPORTED',
+      const choice = retained ? { ...settings, stream: undefined } : settings;
+      // A user who may only publish has the receipts to go by.
+      const config = (await unlessDenied(streamOf(api, topic, choice)))?.info?.config;
+      if (config?.no_ack) {
+        throw unsupported(
+          `The stream ${config.name} has no_ack, so it never confirms that it has stored a message. Turn that off`,
+        );
+      }
+      if (retained && config?.retention === 'interest') {
+        throw unsupported(
           `The stream ${config.name} has interest retention, so it may not keep dead letters. Choose a deadLetter.topic in another`,
         );
       }
-      return new StreamProducerSession(socket, topic, settings.keyHeader);
+      if (retained && !config) {
+        const risk = 'With interest retention it would not keep dead letters';
+        link.warn(
+          new MillraceError('AUTH_FAILED', `The user may not inspect the stream of ${show(topic)}. ${risk}`),
+        );
+      }
+      return new StreamProducerSession(api.channel, topic, settings.keyHeader);
     },
   };
 }
 
 class StreamProducerSession implements ProducerSession {
-  readonly #socket: NatsSocket;
+  readonly #channel: Channel;
   readonly #topic: string;
   readonly #keyHeader: string;
   /** In the order sent. */
   readonly #unanswered = new Set<Outgoing>();
   #isWatching = false;
 
-  constructor(socket: NatsSocket, topic: string, keyHeader: string) {
-    this.#socket = socket;
+  constructor(channel: Channel, topic: string, keyHeader: string) {
+    this.#channel = channel;
     this.#topic = topic;
     this.#keyHeader = keyHeader;
   }
 
   send(messages: readonly Outgoing[]): void {
     // These wait for the next link, where they cannot be stored without a receipt.
-    if (this.#socket.isLameDuck) return;
+    if (!this.#channel.isOpen) return;
     for (const message of messages) this.#write(message);
-    this.#socket.outbox.flush();
+    this.#channel.connection.flush();
     if (!this.#isWatching) this.#watch();
   }
 
   #write(message: Outgoing): void {
-    const { outbox, maxPayload } = this.#socket;
-    const headers = platform.encodeText(writeHeaders(message, this.#keyHeader));
+    const { outbox, maxPayload } = this.#channel.connection;
+    const original = (message.origin as StreamDelivery | undefined)?.headers();
+    const headers = platform.encodeText(writeHeaders(message, this.#keyHeader, original));
     const size = headers.length + message.data.length;
     if (size > maxPayload) {
       // The server would drop the connection.
@@ -78,7 +88,7 @@ class StreamProducerSession implements ProducerSession {
       return;
     }
     this.#unanswered.add(message);
-    const replyTo = this.#socket.expectReply(this.#topic, {
+    const replyTo = this.#channel.expectReply(this.#topic, {
       resolve: (reply) => this.#answered(message, reply),
       reject: (error) => {
         this.#unanswered.delete(message);
@@ -111,10 +121,9 @@ class StreamProducerSession implements ProducerSession {
 
   #watch(): void {
     const [oldest] = this.#unanswered;
-    const { link } = this.#socket;
     this.#isWatching = oldest !== undefined;
     if (!oldest) return;
-    link.after(link.timeoutMs, () => {
+    this.#channel.whenOverdue(() => {
       if (this.#unanswered.has(oldest)) throw this.#unconfirmed('TIMEOUT');
       this.#watch();
     });

@@ -1,18 +1,18 @@
 import { nkeys } from '@nats-io/nats-core';
 import { expect } from 'chai';
 import sinon from 'sinon';
-import { authenticator } from '../../../lib/protocols/jetstream/nats/auth.js';
-import { NatsSocket } from '../../../lib/protocols/jetstream/nats/connection.js';
+import { Channel } from '../../../lib/protocols/jetstream/nats/channel.js';
+import { checkSettings } from '../../../lib/protocols/jetstream/settings.js';
 import { failsWith } from '../../support/waiting.js';
 import { ScriptedLink } from './scripted-link.js';
 
 async function connected(auth, token) {
   const link = Object.assign(new ScriptedLink({ info: { nonce: 'a-nonce' } }), { token });
-  await NatsSocket.open(link, auth && authenticator(auth, 'auth'));
+  await Channel.open(link, checkSettings({ auth }));
   return { link, fields: JSON.parse(link.lines[0].slice('CONNECT '.length)) };
 }
 
-describe('a NATS socket', () => {
+describe('a NATS connection', () => {
   it('asks for headers, statuses and later INFOs, and for no +OK', async () => {
     const { fields } = await connected(undefined, 'a "token"');
     expect(fields).to.include({
@@ -51,7 +51,11 @@ describe('a NATS socket', () => {
 
   it('refuses a server that is too old, or does not say', async () => {
     for (const version of ['2.8.4', undefined, {}]) {
-      await failsWith(NatsSocket.open(new ScriptedLink({ info: { version } })), 'UNSUPPORTED', '2.9');
+      await failsWith(
+        Channel.open(new ScriptedLink({ info: { version } }), checkSettings()),
+        'UNSUPPORTED',
+        '2.9',
+      );
     }
   });
 

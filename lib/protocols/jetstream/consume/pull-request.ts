@@ -1,0 +1,45 @@
+// A pull as the server reads and counts it.
+import { NANOS_PER_MS } from '../api.js';
+import { PIN_HEADER } from '../headers.js';
+import type { RawMessage } from '../nats/parser.js';
+import type { Feed } from './feed.js';
+
+export const BEATS_PER_PULL = 6;
+/** How long a pull may wait to be given the pin. */
+export const PIN_BID_MS = 120;
+
+const EMPTY_HEADERS_BYTES = 'NATS/1.0\r\n\r\n'.length;
+const PIN_LINE_BYTES = `${PIN_HEADER}: \r\n`.length;
+
+export function lacksPin({ info, pin }: Feed): boolean {
+  return info.config.priority_policy === 'pinned_client' && !pin;
+}
+
+export function pullRequest(
+  { info: { config }, pin }: Feed,
+  { messages, maxBytes }: { messages: number; maxBytes: number | undefined },
+  lifeMs: number,
+  hasHeartbeats: boolean,
+): string {
+  const beat = Math.floor(Math.min(lifeMs * NANOS_PER_MS, config.max_expires ?? Infinity) / BEATS_PER_PULL);
+  return JSON.stringify({
+    batch: messages,
+    max_bytes: maxBytes,
+    idle_heartbeat: hasHeartbeats ? beat : undefined,
+    expires: beat * BEATS_PER_PULL,
+    group: config.priority_groups?.[0],
+    id: pin,
+  });
+}
+
+/** What a message counted against `max_bytes`. The server adds the pin's header after counting. */
+export function costOf(raw: Readonly<RawMessage>, pin: string | undefined): number {
+  let headers = raw.dataStart - raw.headersStart;
+  if (pin !== undefined) {
+    headers -= PIN_LINE_BYTES + pin.length;
+    if (headers <= EMPTY_HEADERS_BYTES) headers = 0;
+  }
+  return (
+    raw.subjectEnd - raw.subjectStart + raw.replyEnd - raw.replyStart + headers + raw.dataEnd - raw.dataStart
+  );
+}

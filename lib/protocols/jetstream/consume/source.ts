@@ -1,0 +1,102 @@
+// The topics of one subscription that lie in one stream. Each link looks their stream up again, as it may have been
+// lost or replaced during an outage.
+import type { ConsumerSession, DeliverySink, Source, SubscriptionSpec } from '../../../seam/consuming.js';
+import type { Link } from '../../../seam/link.js';
+import { MillraceError } from '../../../support/errors.js';
+import { invalidOption, show } from '../../../support/options.js';
+import { Api } from '../api.js';
+import type { Settings } from '../settings.js';
+import { findHoldings, type Holding } from '../streams.js';
+import { CursorFeed } from './cursor.js';
+import type { StreamDelivery } from './delivery.js';
+import { DurableSession } from './durable-session.js';
+import { DurableFeed } from './durable.js';
+import { CursorSession, type Placement } from './session.js';
+
+/** A bound durable in a named stream needs no permission for the stream itself. */
+export function locate(
+  api: Api,
+  topics: readonly string[],
+  isDurable: boolean,
+  settings: Settings,
+): Promise<Holding[]> {
+  const { stream, bind } = settings;
+  if (!bind || !isDurable) return findHoldings(api, topics, settings);
+  if (stream) return Promise.resolve([{ name: stream, info: undefined, topics: [...topics] }]);
+  return findHoldings(api, topics, { stream, createStream: false });
+}
+
+export class StreamSource implements Source<StreamDelivery> {
+  readonly name: string;
+  readonly #spec: SubscriptionSpec;
+  readonly #settings: Settings;
+  readonly #topics: readonly string[];
+  readonly #sources: number;
+  /** What discovery found, for the first link. */
+  #found: Holding | undefined;
+  #feed: DurableFeed | CursorFeed | undefined;
+  #end: number | undefined;
+
+  /** `sources` is how many the subscription has. */
+  constructor(found: Holding, sources: number, spec: SubscriptionSpec, settings: Settings) {
+    this.name = found.name;
+    this.#spec = spec;
+    this.#settings = settings;
+    this.#topics = found.topics;
+    this.#sources = sources;
+    this.#found = found;
+  }
+
+  async open(link: Link, sink: DeliverySink<StreamDelivery>): Promise<ConsumerSession<StreamDelivery>> {
+    const spec = this.#spec;
+    const api = await Api.open(link, this.#settings, spec.consumerName);
+    const holding = this.#found ?? (await this.#findAgain(api));
+    this.#found = undefined;
+    if (spec.stopAtEnd) this.#end ??= (holding.info ?? (await api.streamInfo(holding.name))).state.last_seq;
+
+    const before = this.#feed;
+    const feed = before?.stream === holding.name ? before : this.#newFeed(holding.name, before !== undefined);
+    const isMadeAnew = (await feed.attach(api, holding)) || feed !== before;
+    this.#feed = feed;
+    if (feed instanceof CursorFeed) return new CursorSession(api, feed, this.#placement, sink);
+    if (before && isMadeAnew) {
+      before.voidAll();
+      sink.reset();
+      link.warn(
+        new MillraceError(
+          'TOPIC_NOT_FOUND',
+          `The durable ${feed.info.name} was deleted, and has been made anew`,
+        ),
+      );
+    }
+    return new DurableSession(api, feed, this.#placement, sink, spec);
+  }
+
+  isPastEnd({ sequence }: StreamDelivery): boolean {
+    return sequence > (this.#end ?? Infinity);
+  }
+
+  get #placement(): Placement {
+    const part = (whole: number): number => Math.max(1, Math.floor(whole / this.#sources));
+    const { messages, bytes } = this.#spec.window;
+    return {
+      share: { messages: part(messages), bytes: part(bytes) },
+      isOnlySource: this.#sources === 1,
+      end: this.#end ?? Infinity,
+    };
+  }
+
+  /** All that a stream holds is new if it has taken another's place. */
+  #newFeed(stream: string, isSuccessor: boolean): DurableFeed | CursorFeed {
+    const initialPosition = isSuccessor ? 'Earliest' : this.#spec.initialPosition;
+    return this.#spec.durable
+      ? new DurableFeed(stream, { ...this.#spec, initialPosition }, this.#settings)
+      : new CursorFeed(stream, this.#settings.keyHeader, initialPosition);
+  }
+
+  async #findAgain(api: Api): Promise<Holding> {
+    const [holding, another] = await locate(api, this.#topics, this.#spec.durable, this.#settings);
+    if (holding && !another) return holding;
+    throw invalidOption(`The topics of the stream ${show(this.name)} now lie in several. Subscribe again`);
+  }
+}

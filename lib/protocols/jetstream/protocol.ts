@@ -1,0 +1,30 @@
+import type { Features, Protocol } from '../../seam/protocol.js';
+import { backlog, subscription } from './consume/subscription.js';
+import { publication } from './publish/publication.js';
+import type { Settings } from './settings.js';
+
+const FEATURES: Features = {
+  dedupId: true,
+  tombstones: 'Send an empty message, or purge the subject',
+  topicsPattern: 'Use a topic with the wildcards * and >, such as orders.>',
+  deliverAt: 'Nack the message with a delay until its time has come',
+  orderingKey: 'Use key, or orderBy in the consumer',
+  partition: 'Use a subject for each shard',
+  hashingScheme: 'Use a subject for each shard',
+  compression: 'Turn on compression in the stream, or compress the payload yourself',
+  chunking: "Raise the server's max_payload",
+  sequenceId: 'Use dedupId',
+  initialSequenceId: 'Use dedupId',
+};
+
+export function protocolWith(settings: Settings): Protocol {
+  return {
+    name: 'jetstream',
+    features: FEATURES,
+    options: settings,
+    isWildcard: (topic) => /[*>]/.test(topic),
+    subscription: (spec) => subscription(spec, settings),
+    publication: (spec) => publication(spec, settings),
+    backlog: (link, topic, name) => backlog(link, topic, name, settings),
+  };
+}
