@@ -31,7 +31,14 @@ export class Authenticator {
     const { username, password, protocol } = link.url;
     if (password) return credentials('basic', `${unescape(username)}:${unescape(password)}`);
     if (username) return credentials('token', unescape(username));
-    return credentials(protocol === 'pulsar+ssl:' && link.hasTlsOptions ? 'tls' : 'none');
+    return credentials(protocol === 'pulsar+ssl:' && link.hasClientCertificate ? 'tls' : 'none');
+  }
+
+  /** The same credentials, as the admin API takes them. */
+  async httpAuthorization(link: Link): Promise<string | undefined> {
+    const { authMethodName, authData } = await this.current(link);
+    if (authMethodName === 'basic') return `Basic ${authData.toString('base64')}`;
+    return authMethodName === 'token' ? `Bearer ${authData.toString()}` : undefined;
   }
 
   /** For when the broker has found the last ones expired. */

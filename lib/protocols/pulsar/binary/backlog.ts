@@ -1,14 +1,34 @@
-// Counts a subscription's backlog with no consumer and no admin API.
+// Counts a subscription's backlog without a consumer of its own: through the admin API if there is one.
 import type { Link } from '../../../seam/link.js';
 import { MillraceError } from '../../../support/errors.js';
 import { show } from '../../../support/options.js';
+import { Admin } from '../admin.js';
 import type { Topic } from '../names.js';
 import type { Cluster } from './cluster.js';
 import { Probe } from './consume/probe.js';
 import { partitionsOf } from './consume/topics.js';
 import { isRefusal } from './errors.js';
 
-export async function probeBacklog(
+interface Means {
+  readonly link: Link;
+  readonly cluster: Cluster;
+  readonly adminUrl: string | undefined;
+}
+
+export async function countBacklog(
+  { link, cluster, adminUrl }: Means,
+  topic: Topic,
+  subscription: string,
+): Promise<number> {
+  if (adminUrl === undefined) return probeBacklog(link, cluster, topic, subscription);
+  await link.renewToken();
+  return new Admin(link, adminUrl, () => cluster.authenticator.httpAuthorization(link)).backlog(
+    topic,
+    subscription,
+  );
+}
+
+async function probeBacklog(
   link: Link,
   cluster: Cluster,
   topic: Topic,

@@ -2,6 +2,10 @@
 import { Buffer } from 'node:buffer';
 import { MESSAGE_ID } from '../message-id.js';
 import { MessageIdData } from './wire/metadata.js';
+import { Writer } from './wire/protobuf.js';
+
+const FIELD = MessageIdData.tags;
+const writer = new Writer();
 
 /** Where an entry lies in its partition. */
 export interface Place {
@@ -23,7 +27,22 @@ export function placeOf({ ledgerId, entryId }: Place): Place {
  * A chunked message has the place of its last chunk, with that of the first in `firstChunkMessageId`.
  */
 export function formatId(id: MessageIdData): string {
-  return MessageIdData.encode(id).toString('base64');
+  writer.at = 0;
+  writePlace(id);
+  if (id.firstChunkMessageId) {
+    const start = writer.int(FIELD.firstChunkMessageId).beginDelimited();
+    writePlace(id.firstChunkMessageId);
+    writer.endDelimited(start);
+  }
+  return writer.bytes.toString('base64', 0, writer.at);
+}
+
+/** By hand, since every send makes an id. The WebSocket API writes a batch size of 0 where there is no batch. */
+function writePlace({ ledgerId, entryId, partition, batchIndex, batchSize = 0 }: MessageIdData): void {
+  writer.int(FIELD.ledgerId).int(ledgerId).int(FIELD.entryId).int(entryId);
+  if (partition !== undefined) writer.int(FIELD.partition).int(partition);
+  if (batchIndex !== undefined) writer.int(FIELD.batchIndex).int(batchIndex);
+  writer.int(FIELD.batchSize).int(batchSize);
 }
 
 /** Undefined if this is no id of Pulsar's. */

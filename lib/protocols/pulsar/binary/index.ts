@@ -2,7 +2,7 @@
 import type { Features, Protocol } from '../../../seam/protocol.js';
 import { parseAnyTopic } from '../names.js';
 import type { PulsarOptions } from '../options.js';
-import { probeBacklog } from './backlog.js';
+import { countBacklog } from './backlog.js';
 import { Cluster } from './cluster.js';
 import { binarySubscription } from './consume/subscription.js';
 import { binaryPublication } from './publish/publication.js';
@@ -40,6 +40,7 @@ export function binaryProtocol(options: PulsarOptions = {}): Protocol {
     options,
     subscription: (spec) => binarySubscription(spec, cluster),
     publication: (spec) => binaryPublication(spec, cluster),
-    backlog: (link, topic, subscription) => probeBacklog(link, cluster, parseAnyTopic(topic), subscription),
+    backlog: (link, topic, subscription) =>
+      countBacklog({ link, cluster, adminUrl: options.adminUrl }, parseAnyTopic(topic), subscription),
   };
 }

@@ -31,7 +31,8 @@ describe('Chunks over pulsar://', () => {
     expect(parseId(messages[1].id)).to.deep.equal({
       ledgerId: LEDGER,
       entryId: 4,
-      firstChunkMessageId: { ledgerId: LEDGER, entryId: 1 },
+      batchSize: 0,
+      firstChunkMessageId: { ledgerId: LEDGER, entryId: 1, batchSize: 0 },
     });
     expect(await ackedBy(consumer, [messages[2]])).to.deep.equal([0, 2, 5]);
   });

@@ -33,7 +33,7 @@ describe('Entries over pulsar://', () => {
       isTombstone: false,
     });
     expect(Object.entries(message.properties)).to.deep.equal([['__proto__', 'x']]);
-    expect(parseId(message.id)).to.deep.equal({ ledgerId: LEDGER, entryId: 0 });
+    expect(parseId(message.id)).to.deep.equal({ ledgerId: LEDGER, entryId: 0, batchSize: 0 });
   });
 
   it("takes a batched message's key and properties from its own record alone, and its event time from either", async () => {

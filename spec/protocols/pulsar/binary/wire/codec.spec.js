@@ -123,6 +123,7 @@ describe("Pulsar's binary codec", () => {
   it('writes ids as the WebSocket API does, and reads them back', () => {
     const id = { ledgerId: 3, entryId: 0, partition: 2, batchIndex: 0, batchSize: 5 };
     expect(formatId(id)).to.equal(hex('0803 1000 1802 2000 3005').toString('base64'));
+    expect(formatId({ ledgerId: 814, entryId: 0 })).to.equal('CK4GEAAwAA==');
     expect(parseId(formatId(id))).to.deep.equal(id);
     for (const text of ['', '3:0', 'AAAA', 'CAM=']) expect(parseId(text), text).to.equal(undefined);
   });
