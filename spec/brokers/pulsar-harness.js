@@ -43,13 +43,20 @@ export function pulsarHarness({ binary = false, settings, name } = {}) {
       seek: true,
       active: binary,
       crashCounting: false,
+      tombstones: binary,
+      orderingKey: binary,
+      dedupId: false,
+      deliverAt: true,
+      topicsPattern: true,
     },
+    // Pulsar spreads and counts whole entries, and the contract speaks of messages.
+    producerOptions: binary ? { batching: { maxMessages: 1 } } : undefined,
     url: undefined,
     adminUrl: undefined,
     /** `(method, path, body)`, below /admin/v2/. */
     admin: undefined,
     async start() {
-      broker = await (settings ? startPulsar({ settings }) : sharedBroker());
+      broker ??= await (settings ? startPulsar({ settings }) : sharedBroker());
       harness.url = binary ? broker.binaryUrl : broker.url;
       if (!harness.url) throw new Error('With PULSAR_WS_URL, also set PULSAR_URL to the pulsar:// address');
       harness.adminUrl = broker.url.replace(/^ws/, 'http');
