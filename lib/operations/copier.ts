@@ -45,7 +45,7 @@ export class Copier {
 
   async #open(topic: string): Promise<Producer> {
     if (this.#producers.size >= MAX_PRODUCERS) await this.close();
-    const producer = await this.#host.createProducer({ topic });
+    const producer = await this.#host.createProducer({ topic, forCopies: true });
     this.#producers.set(topic, producer);
     return producer;
   }
