@@ -60,6 +60,19 @@ describe('The dashboard example', () => {
     expect(await figure('reconnects')).to.equal(1);
   });
 
+  it('shows the circuit open and the backlog grow while the database is down, and catches up', async () => {
+    await shows('Circuit closed');
+    await press('Stop the database');
+    await shows('Circuit open');
+    const acked = await figure('acked');
+    await eventually(async () => (await figure('backlog')) > 120);
+    expect(await page.textContent('#explanation')).to.include('Backing off');
+    expect(await figure('acked')).to.be.below(acked + 25);
+    await press('Stop the database');
+    await shows('Circuit closed');
+    await eventually(async () => (await figure('backlog')) < 10);
+  });
+
   it('shows markup in a message as text', async () => {
     const markup = '<img src="x" onerror="window.ran = true"><b>bold</b>';
     const producer = await openClient({ url: dashboard.url.replace('http', 'ws') }).createProducer({

@@ -9,7 +9,7 @@ const STEPS = [
   [4.5, 'Cut the connection'],
   [7.5, 'Slow the listener'],
   [6, 'Slow the listener'],
-  [7, 'Slow the listener'],
+  [7, 'Stop the database'],
 ];
 
 const dashboard = await startDashboard();

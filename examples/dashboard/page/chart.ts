@@ -15,7 +15,13 @@ interface Episode {
 }
 
 const MARGIN = { top: 22, right: 14, bottom: 24, left: 40 };
-const MODE_LABELS: Record<Mode, string> = { usual: '', paused: 'Paused', slow: 'Slow', cut: 'Cut' };
+const MODE_LABELS: Record<Mode, string> = {
+  usual: '',
+  paused: 'Paused',
+  slow: 'Slow',
+  broken: 'Outage',
+  cut: 'Cut',
+};
 
 function shape(tag: string, attributes: Record<string, string | number>, text = ''): SVGElement {
   const node = document.createElementNS('http://www.w3.org/2000/svg', tag);

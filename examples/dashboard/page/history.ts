@@ -2,7 +2,7 @@ import type { BrokerReport } from './shared.js';
 
 export const WINDOW_SECONDS = 40;
 
-export type Mode = 'usual' | 'paused' | 'slow' | 'cut';
+export type Mode = 'usual' | 'paused' | 'slow' | 'broken' | 'cut';
 
 interface Reading extends BrokerReport {
   mode: Mode;

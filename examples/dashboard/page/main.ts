@@ -3,7 +3,7 @@ import { Client, Schema } from 'millrace';
 import { Feed } from './feed.js';
 import { History, type Mode } from './history.js';
 import { type BrokerReport, SUBSCRIPTION, TOPIC } from './shared.js';
-import { element, render, renderConnection } from './view.js';
+import { element, render, renderCircuit, renderConnection } from './view.js';
 
 const QUEUE_SIZE = 100;
 const CONCURRENCY = 4;
@@ -15,6 +15,7 @@ const feed = new Feed(element('feed'));
 const history = new History();
 let isPaused = false;
 let isSlow = false;
+let isBroken = false;
 const workMs = () => (isSlow ? WORK_MS.slow : WORK_MS.usual);
 
 const client = new Client({ url: `ws://${location.host}`, reconnect: { maxDelayMs: 500 } });
@@ -24,13 +25,17 @@ const consumer = await client.subscribe({
   schema: Schema.string(),
   receiverQueueSize: QUEUE_SIZE,
   concurrency: CONCURRENCY,
+  circuitBreaker: { openMs: 1000 },
   listener: async (message) => {
     await sleep(workMs()); // Stands for a write to a database.
+    if (isBroken) throw new Error('The database is down');
     feed.add(message);
   },
 });
 renderConnection(consumer.state);
 consumer.on('state', renderConnection);
+consumer.on('circuit', renderCircuit);
+consumer.on('listenerError', () => undefined); // They are intended, so they stay out of the console.
 
 function onToggle(id: string, act: (isOn: boolean) => void): void {
   const button = element(id);
@@ -47,12 +52,25 @@ onToggle('pause', (isOn) => {
   else consumer.resume();
 });
 onToggle('slow', (isOn) => (isSlow = isOn));
+onToggle('break', (isOn) => (isBroken = isOn));
 element('cut').addEventListener('click', () => void fetch('/cut', { method: 'POST' }));
 
 function currentMode(): Mode {
   if (consumer.state !== 'ready') return 'cut';
-  return isPaused ? 'paused' : isSlow ? 'slow' : 'usual';
+  if (isPaused) return 'paused';
+  return isBroken ? 'broken' : isSlow ? 'slow' : 'usual';
 }
+
+let backlog: number | undefined;
+
+/** The broker's count of what is not acked, wherever it is. It cannot be asked while the connection is down. */
+async function watchBacklog(): Promise<never> {
+  for (;;) {
+    backlog = consumer.state === 'ready' ? await consumer.backlog().catch(() => undefined) : undefined;
+    await sleep(SAMPLE_MS);
+  }
+}
+void watchBacklog();
 
 let report: BrokerReport | undefined;
 for (;;) {
@@ -63,7 +81,15 @@ for (;;) {
   }
   const stats = consumer.stats();
   if (report) history.add({ ...report, queued: stats.queued, acked: stats.acked, mode: currentMode() });
-  render(history, { ...stats, queueSize: QUEUE_SIZE, concurrency: CONCURRENCY, workMs: workMs() });
+  const isBackingOff = consumer.health().status === 'backing-off';
+  render(history, {
+    ...stats,
+    backlog,
+    isBackingOff,
+    queueSize: QUEUE_SIZE,
+    concurrency: CONCURRENCY,
+    workMs: workMs(),
+  });
   feed.render();
   await sleep(SAMPLE_MS);
 }

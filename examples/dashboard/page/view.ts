@@ -6,6 +6,8 @@ interface Figures extends ConsumerStats {
   queueSize: number;
   concurrency: number;
   workMs: number;
+  backlog: number | undefined;
+  isBackingOff: boolean;
 }
 
 const CONNECTION_LABELS: Record<ConsumerState, string> = {
@@ -35,8 +37,10 @@ function show(id: string, value: string | number): void {
   if (element(id).textContent !== text) element(id).textContent = text;
 }
 
-function explain({ mode, queued, waiting }: Sample, queueSize: number): string {
+function explain({ mode, queued, waiting }: Sample, { queueSize, isBackingOff }: Figures): string {
   if (mode === 'cut') return 'The broker keeps every message until the page is back.';
+  if (isBackingOff) return 'Backing off: one probe a second, and nothing is lost.';
+  if (mode === 'broken') return 'Calls are failing. Twenty in a row open the circuit.';
   if (mode === 'usual' && queued + waiting > queueSize / 4)
     return 'Catching up, as fast as the listener can go.';
   if (mode === 'usual') return 'Keeping up. Get in its way, and watch it recover.';
@@ -49,10 +53,15 @@ export function renderConnection(state: ConsumerState): void {
   show('connection', CONNECTION_LABELS[state]);
 }
 
+export function renderCircuit(state: 'open' | 'closed'): void {
+  element('circuit').dataset.state = state;
+  show('circuit', `Circuit ${state}`);
+}
+
 export function render({ samples }: History, figures: Figures): void {
   const latest = samples.at(-1);
   if (!latest) return;
-  show('explanation', explain(latest, figures.queueSize));
+  show('explanation', explain(latest, figures));
   show('publish-rate', latest.publishRate);
   show('published', latest.published);
   show('waiting', latest.waiting);
@@ -60,6 +69,7 @@ export function render({ samples }: History, figures: Figures): void {
   show('queue-size', figures.queueSize);
   show('handle-rate', latest.handleRate);
   show('work', `${figures.concurrency} at a time, ${figures.workMs} ms each`);
+  show('backlog', figures.backlog ?? 'unknown');
   show('acked', figures.acked);
   show('reconnects', figures.reconnects);
   element('queue-fill').style.width = `${(100 * latest.queued) / figures.queueSize}%`;
