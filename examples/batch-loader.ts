@@ -1,4 +1,5 @@
 // Loads rows in batches, and on SIGTERM or Ctrl-C finishes the batch in hand: npx tsx examples/batch-loader.ts
+// postgres-loader.ts does the same with a real database.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, Schema } from 'millrace';
 import { sampleBroker } from './support/index.js';
@@ -11,26 +12,25 @@ await using broker = await sampleBroker({
 });
 await using client = new Client({ url: broker.url, protocol: broker.protocol });
 
-const consumer = await client.subscribe({ topic, subscription: 'example-loader', schema: Schema.json() });
+const consumer = await client.subscribe({
+  topic,
+  subscription: 'example-loader',
+  schema: Schema.json(),
+  batch: { maxMessages: 500, maxDelayMs: 1000 },
+  stopAtEnd: true, // Closes once all that the topic holds now is done. Leave it out to load for good.
+  // Returning acks the batch. If the process dies first, the broker delivers it again.
+  batchListener: (batch) => insertRows(batch.map((message) => message.value)),
+});
 
-let isStopping = false;
+// Closing hands back what was fetched ahead, so that another loader gets it at once.
 for (const signal of ['SIGTERM', 'SIGINT']) {
   process.on(signal, () => {
     console.log(`${signal}: finishing this batch`);
-    isStopping = true;
+    void consumer.close();
   });
 }
 
-while (!isStopping) {
-  const batch = await consumer.batchReceive({ maxMessages: 500, timeoutMs: 1000 });
-  if (batch.length === 0) break; // To load for good: continue
-  await insertRows(batch.map((message) => message.value));
-  // Only now: if the insert throws or the process dies, the broker delivers the batch again.
-  consumer.acknowledge(batch);
-}
-
-// Closing sends the acks, and hands back what was fetched ahead so that another loader gets it at once.
-const { released } = await consumer.close();
+const { released } = await consumer.closed;
 console.log(`acked ${consumer.stats().acked}, handed back ${released}`);
 
 /** Stands for your database. */

@@ -1,6 +1,6 @@
 // A CPU-heavy listener on worker threads, which leaves the event loop free: npx tsx examples/cpu-workers.ts
 import { Client, Schema, ThreadPolicy } from 'millrace';
-import { idle, sampleBroker } from './support/index.js';
+import { sampleBroker } from './support/index.js';
 
 const topic = 'example-limits';
 await using broker = await sampleBroker({
@@ -16,10 +16,10 @@ const consumer = await client.subscribe({
   subscription: 'example-primes',
   schema: Schema.json(),
   concurrency: threads,
+  stopAtEnd: true, // Closes once all that the topic holds now is done. Leave it out to work for good.
   // A function cannot move to another thread, so the listener is the default export of a module.
   listener: new URL('./workers/count-primes.js', import.meta.url),
 });
 
-await idle(consumer); // To work for good: await consumer.closed
-await consumer.close();
+await consumer.closed;
 console.log(`acked ${consumer.stats().acked} on ${threads.count} threads`);

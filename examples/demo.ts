@@ -1,6 +1,6 @@
 // Both ways to consume, each on its own subscription to the same 10,000 messages: npm start
 import { Client, type Consumer } from 'millrace';
-import { idle, sampleBroker } from './support/index.js';
+import { sampleBroker } from './support/index.js';
 
 const topic = 'example-numbers';
 await using broker = await sampleBroker({ topic, count: 10_000, sample: (index) => ({ value: index }) });
@@ -12,24 +12,25 @@ let pushedSum = 0;
 const listening = await client.subscribe({
   topic,
   subscription: 'example-listening',
+  stopAtEnd: true,
   listener: (message) => {
     pushedSum += Number(message.text());
   },
 });
-await idle(listening);
-await report('listener', listening, pushedSum);
+await listening.closed; // With stopAtEnd, once the broker has every ack.
+report('listener', listening, pushedSum);
 
 // Without a listener you pull, and ack.
 let pulledSum = 0;
-const pulling = await client.subscribe({ topic, subscription: 'example-pulling' });
-for (let message; (message = await pulling.receive({ timeoutMs: 1000 }));) {
+const pulling = await client.subscribe({ topic, subscription: 'example-pulling', stopAtEnd: true });
+for await (const message of pulling) {
   pulledSum += Number(message.text());
   message.ack();
 }
-await report('receive()', pulling, pulledSum);
+await pulling.closed;
+report('receive()', pulling, pulledSum);
 
-async function report(mode: string, consumer: Consumer, sum: number) {
-  await consumer.flush();
+function report(mode: string, consumer: Consumer, sum: number) {
   const { received, acked, drains, ackBatches } = consumer.stats();
   console.log(`${mode}: received ${received} (sum ${sum}), acked ${acked}`);
   console.log(`  in ${drains} drains and ${ackBatches} ack batches`);

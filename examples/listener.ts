@@ -1,6 +1,6 @@
 // A listener gets each message in turn: npx tsx examples/listener.ts
 import { Client } from 'millrace';
-import { idle, sampleBroker } from './support/index.js';
+import { sampleBroker } from './support/index.js';
 
 const topic = 'example-greetings';
 await using broker = await sampleBroker({
@@ -13,12 +13,12 @@ await using client = new Client({ url: broker.url, protocol: broker.protocol });
 const consumer = await client.subscribe({
   topic,
   subscription: 'example-listener',
+  stopAtEnd: true, // Closes once all that the topic holds now is done. Leave it out to listen for good.
   // Returning acks the message, and throwing retries it. A promise is awaited.
   listener: (message) => {
     console.log(`received ${message.text()}`);
   },
 });
 
-await idle(consumer); // To listen for good: await consumer.closed
-await consumer.close();
+await consumer.closed;
 console.log(`acked ${consumer.stats().acked}`);

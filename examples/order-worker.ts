@@ -3,7 +3,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, Schema } from 'millrace';
 import { z } from 'zod';
-import { idle, sampleBroker } from './support/index.js';
+import { sampleBroker } from './support/index.js';
 
 const Order = z.object({ id: z.number(), customer: z.string(), total: z.number() });
 
@@ -18,6 +18,7 @@ const consumer = await client.subscribe({
   concurrency: 64, // Messages with the same key still run one at a time, in order.
   retry: { maxAttempts: 3 }, // The key waits through the retries, and other keys go on.
   deadLetter: {}, // What cannot be handled goes to example-orders-example-billing-DLQ.
+  stopAtEnd: true, // Closes once all that the topic holds now is done. Leave it out to work for good.
   listener: async (message) => {
     await save(message.value, message.attempt);
     console.log(`saved order ${message.value.id} of ${message.value.customer}`);
@@ -35,7 +36,6 @@ for (const signal of ['SIGTERM', 'SIGINT']) {
     void consumer.close({ timeoutMs: 10_000 });
   });
 }
-void idle(consumer).then(() => consumer.close()); // Leave this out to work for good.
 
 const { released, abandoned, error } = await consumer.closed;
 const { acked, deadLettered } = consumer.stats();

@@ -1,13 +1,11 @@
-// What lets an example run by itself: a broker with something on it, and a moment to stop. Your own code needs
-// neither. It starts at `new Client({ url, protocol })`.
-import { setTimeout as sleep } from 'node:timers/promises';
+// What lets an example run by itself: a broker with something on it. Your own code starts at `new Client({ url })`.
 import { parseArgs } from 'node:util';
-import { Client, type Consumer, type Protocol, Schema } from 'millrace';
+import { Client, type Protocol, Schema } from 'millrace';
 import { startBroker } from 'millrace/broker';
 import { jetstream } from 'millrace/jetstream';
 import { pulsar } from 'millrace/pulsar';
 
-const USAGE = 'Options: [--url ws://HOST:PORT [--protocol native|pulsar|jetstream]] [--samples COUNT]';
+const USAGE = 'Options: [--url URL [--protocol native|pulsar|jetstream]] [--samples COUNT]';
 
 const protocols = new Map<string, Protocol | undefined>([
   ['native', undefined],
@@ -21,16 +19,18 @@ interface Samples {
   sample: (index: number) => { value: unknown; key?: string };
 }
 
-/** The broker at `--url`, or else an embedded one. Yours gets sample messages only if `--samples` asks. */
+/** The broker at `--url` or BROKER_URL, or else an embedded one. Yours gets sample messages only if `--samples` asks. */
 export async function sampleBroker({ topic, count, sample }: Samples) {
   const text = { type: 'string' } as const;
   const { values: given } = parseArgs({ options: { url: text, protocol: text, samples: text } });
-  const total = Number(given.samples ?? (given.url ? 0 : count));
-  const knowsProtocol = given.protocol === undefined || (given.url && protocols.has(given.protocol));
+  const url = given.url ?? process.env.BROKER_URL;
+  const total = Number(given.samples ?? (url ? 0 : count));
+  const knowsProtocol = given.protocol === undefined || (url && protocols.has(given.protocol));
   if (!knowsProtocol || !Number.isInteger(total) || total < 0) throw new Error(USAGE);
 
-  const protocol = protocols.get(given.protocol ?? 'native');
-  const broker = given.url ? { url: given.url, close: async () => {} } : await startBroker();
+  // Only ws:// and wss:// need a protocol. For nats:// it is given so that the samples' streams are created.
+  const protocol = protocols.get(given.protocol ?? (/^(nats|tls):/.test(url ?? '') ? 'jetstream' : 'native'));
+  const broker = url ? { url, close: async () => {} } : await startBroker();
   if (total > 0) {
     await using client = new Client({ url: broker.url, protocol });
     const producer = await client.createProducer({ topic, schema: Schema.json() });
@@ -38,14 +38,4 @@ export async function sampleBroker({ topic, count, sample }: Samples) {
     await Promise.all(samples.map(({ value, key }) => producer.send(value, { key })));
   }
   return { url: broker.url, protocol, [Symbol.asyncDispose]: () => broker.close() };
-}
-
-/** Resolves once the consumer has had nothing to do for a second, or has closed. */
-export async function idle<T>(consumer: Consumer<T>): Promise<void> {
-  for (let quietMs = 0; quietMs < 1000 && consumer.state !== 'closed';) {
-    const { received } = consumer.stats();
-    await sleep(100);
-    const isQuiet = consumer.health().status === 'idle' && consumer.stats().received === received;
-    quietMs = isQuiet ? quietMs + 100 : 0;
-  }
 }

@@ -63,10 +63,15 @@ const checks = {
   },
 };
 
+const WITH_OWN_SPEC = ['postgres-loader.ts', 'webhook-sender.ts'];
+
 describe('the examples', () => {
   it('are all known to this spec', () => {
     const files = readdirSync(new URL('../../examples', import.meta.url));
-    expect(files.filter((file) => /\.[cm]?[jt]s$/.test(file))).to.have.members(Object.keys(checks));
+    expect(files.filter((file) => /\.[cm]?[jt]s$/.test(file))).to.have.members([
+      ...Object.keys(checks),
+      ...WITH_OWN_SPEC,
+    ]);
   });
 
   describe('on a broker of their own', function () {

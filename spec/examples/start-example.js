@@ -6,9 +6,12 @@ import { until } from '../support/waiting.js';
 
 const root = fileURLToPath(new URL('../..', import.meta.url));
 
+export const startExample = (file, ...args) => startExampleWith({}, file, ...args);
+
 /** Runs an example on the built package, as `npx tsx` would but in one process, so that signals go straight to it. */
-export function startExample(file, ...args) {
-  const child = spawn(process.execPath, ['--import', 'tsx', `examples/${file}`, ...args], { cwd: root });
+export function startExampleWith(variables, file, ...args) {
+  const env = { ...process.env, BROKER_URL: '', ...variables };
+  const child = spawn(process.execPath, ['--import', 'tsx', `examples/${file}`, ...args], { cwd: root, env });
   const output = { stdout: '', stderr: '' };
   for (const stream of ['stdout', 'stderr']) {
     child[stream].setEncoding('utf8').on('data', (text) => (output[stream] += text));
@@ -16,8 +19,9 @@ export function startExample(file, ...args) {
   const ended = once(child, 'close').then(([code, signal]) => ({ ...output, code: code ?? signal }));
   return {
     ended,
+    output,
     kill: (signal = 'SIGKILL') => child.kill(signal),
-    printed: (text) => until(() => output.stdout.includes(text)),
+    printed: (text) => until(() => output.stdout.includes(text), { timeoutMs: 60_000 }),
     /** What it printed, once it has exited by itself without a complaint. */
     async lines() {
       const { code, stdout, stderr } = await ended;
