@@ -4,7 +4,7 @@ import type { SchemaDefinition } from '../seam/schemas.js';
 import { MillraceError, wrapError } from '../support/errors.js';
 import { invalidOption, show } from '../support/options.js';
 import { decoderOf, encoderOf } from './datum.js';
-import { definitionText, loadAvsc, readerType, writerType } from './types.js';
+import { definitionText, requireAvsc, readerType, writerType } from './types.js';
 
 /** An Avro schema: the parsed object, its JSON text, or the bytes of an `.avsc` file. */
 export type AvroSource = string | Uint8Array | object;
@@ -17,7 +17,7 @@ export function avro<T = unknown>(definition: AvroSource): Schema<T>;
 /** Reads each message with the schema that its writer registered. For consumers on `pulsar://`. */
 export function avro<T = unknown>(): Schema<T, never>;
 export function avro(...given: [AvroSource?]): Schema<unknown> {
-  loadAvsc();
+  requireAvsc();
   // A definition that is undefined by mistake must not pass for none.
   return Schema.of(given.length === 0 ? asWritten() : asDefined(given[0]));
 }

@@ -2,8 +2,7 @@
 // - A long is a number up to 2^53, and a bigint beyond, where avsc alone would refuse the message.
 // - A record is a plain object.
 import { Buffer } from 'node:buffer';
-import { createRequire } from 'node:module';
-import type Avsc from 'avsc';
+import avsc from 'avsc';
 import { platform } from '#platform';
 import { MillraceError, wrapError } from '../support/errors.js';
 import { isBytes } from '../support/kinds.js';
@@ -12,11 +11,10 @@ import { invalid } from '../support/options.js';
 const NUMERIC_TYPES: readonly unknown[] = ['int', 'long', 'float', 'double'];
 const NOT_A_DEFINITION = "The argument of avro() must be an Avro schema or its JSON text, not a file's name";
 
-let avsc: typeof Avsc | undefined;
-
-export function loadAvsc(): typeof Avsc {
+/** The build loads the package when a member is first read, so this is where its absence shows. */
+export function requireAvsc(): typeof avsc.Type {
   try {
-    return (avsc ??= createRequire(import.meta.url)('avsc') as typeof Avsc);
+    return avsc.Type;
   } catch (cause) {
     throw new MillraceError('UNSUPPORTED', 'millrace/avro needs the package avsc. Run: npm install avsc', {
       cause,
@@ -40,21 +38,21 @@ export function definitionText(given: unknown): string {
 }
 
 /** Like Java, and so the broker, it takes an outermost record for the writer's whatever their names. */
-export function readerType(definition: string, writerName?: string): Avsc.Type {
-  const schema = JSON.parse(definition) as Avsc.Schema & { aliases?: string[] };
+export function readerType(definition: string, writerName?: string): avsc.Type {
+  const schema = JSON.parse(definition) as avsc.Schema & { aliases?: string[] };
   if (writerName !== undefined && typeof schema === 'object') schema.aliases = [writerName];
   return typeOf(schema);
 }
 
 /** A writer's defaults play no part in reading, and Python registers some that avsc refuses. */
-export function writerType(definition: string): Avsc.Type {
+export function writerType(definition: string): avsc.Type {
   const withoutDefaults = (key: string, value: unknown): unknown => (key === 'default' ? undefined : value);
-  return typeOf(JSON.parse(definition, withoutDefaults) as Avsc.Schema);
+  return typeOf(JSON.parse(definition, withoutDefaults) as avsc.Schema);
 }
 
-function typeOf(schema: Avsc.Schema): Avsc.Type {
-  const { Type, types } = loadAvsc();
-  const registry: Record<string, Avsc.Type & { recordConstructor?: { prototype: unknown } }> = {};
+function typeOf(schema: avsc.Schema): avsc.Type {
+  const { Type, types } = avsc;
+  const registry: Record<string, avsc.Type & { recordConstructor?: { prototype: unknown } }> = {};
   const long = exactLong();
   const type = Type.forSchema(schema, {
     registry,
@@ -76,9 +74,9 @@ function nameOf(schema: unknown): unknown {
   return typeof schema === 'string' ? schema : (schema as { type?: unknown } | null)?.type;
 }
 
-function exactLong(): Avsc.Type {
+function exactLong(): avsc.Type {
   type Long = number | bigint;
-  return loadAvsc().types.LongType.__with({
+  return avsc.types.LongType.__with({
     fromBuffer(bytes: Buffer): Long {
       const nearest = bytes.readInt32LE(4) * 2 ** 32 + bytes.readUInt32LE(0);
       return Number.isSafeInteger(nearest) ? nearest : bytes.readBigInt64LE();

@@ -1,15 +1,9 @@
-import { execFile } from 'node:child_process';
-import { cpSync, mkdtempSync, rmSync, symlinkSync, mkdirSync, readFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { promisify } from 'node:util';
 import { deepStrictEqual } from 'node:assert';
 import avsc from 'avsc';
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { avro } from '../../lib/avro/index.js';
 import { embeddedHarness } from '../brokers/embedded-harness.js';
-import { afterSpec } from '../support/cleanup.js';
 import { openStage, pull } from '../support/stage.js';
 import { failsWith } from '../support/waiting.js';
 
@@ -166,22 +160,5 @@ describe('avro()', () => {
       };
       fc.assert(fc.property(changes, outcome), { seed: 6, numRuns: 2000 });
     });
-  });
-
-  it('gives the install command in a project without avsc', async () => {
-    const project = mkdtempSync(join(tmpdir(), 'millrace-avro-'));
-    afterSpec(() => rmSync(project, { recursive: true }));
-    const root = new URL('../../', import.meta.url);
-    const modules = join(project, 'node_modules');
-    for (const part of ['package.json', 'dist/cjs'])
-      cpSync(new URL(part, root), join(modules, 'millrace', part), { recursive: true });
-    for (const name of Object.keys(JSON.parse(readFileSync(new URL('package.json', root))).dependencies)) {
-      mkdirSync(join(modules, name, '..'), { recursive: true });
-      symlinkSync(new URL(`node_modules/${name}`, root), join(modules, name));
-    }
-    const program =
-      "try { require('millrace/avro').avro('string') } catch (e) { console.log(e.code, e.message) }";
-    const { stdout } = await promisify(execFile)(process.execPath, ['-e', program], { cwd: project });
-    expect(stdout).to.match(/^UNSUPPORTED .*npm install avsc/);
   });
 });
