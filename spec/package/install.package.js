@@ -9,6 +9,7 @@ import { entryPoints } from '../../.ci/entry-points.js';
 import { afterSpec } from '../support/cleanup.js';
 import { brokenLinks } from './links.js';
 import {
+  attempt,
   copyCheckout,
   manifest,
   newProject,
@@ -112,6 +113,8 @@ describe('installing the package', function () {
       (name) => `node_modules/${name}`,
     );
     expect(installed).to.have.members(expected).and.have.length(8);
+    const withoutAvsc = await attempt(project, process.execPath, '-e', "require('millrace/avro').avro()");
+    expect(withoutAvsc.stderr).to.include('npm install avsc');
     expect(await node(project, 'consume.mjs', await brokerIn(project))).to.equal(ROUND_TRIP);
   });
 });
