@@ -1,10 +1,20 @@
 // avsc believes the count of an array or a map, and reads on past the payload's end. Five bytes that claim a billion
 // items would exhaust the heap. This walks a payload first, and throws unless it holds what it claims.
-import type { Type, types } from 'avsc';
+import type { Type } from 'avsc';
 
 /** Items that take no bytes, as nulls do, are bounded by this alone. */
 const MAX_EMPTY_ITEMS = 1_000_000;
-const FIXED_SIZES: Partial<Record<string, number>> = { null: 0, boolean: 1, float: 4, double: 8 };
+const FIXED_SIZES: Partial<Record<string, number>> = { boolean: 1, float: 4, double: 8 };
+const VARINTS = ['int', 'abstract:long', 'enum'];
+
+/** What a record, an array, a map, a union and a fixed have. */
+interface Parts {
+  readonly fields?: readonly { readonly type: Type }[];
+  readonly itemsType?: Type;
+  readonly valuesType?: Type;
+  readonly types?: readonly Type[];
+  readonly size?: number;
+}
 
 export function checkCounts(type: Type, bytes: Uint8Array): void {
   new Walk(bytes).over(type);
@@ -21,27 +31,14 @@ class Walk {
   }
 
   over(type: Type): void {
-    switch (type.typeName) {
-      case 'int':
-      case 'abstract:long':
-      case 'enum':
-        return void this.#long();
-      case 'string':
-      case 'bytes':
-        return this.#pass(this.#long());
-      case 'record':
-      case 'error':
-        return (type as types.RecordType).fields.forEach((field) => this.over(field.type));
-      case 'array':
-        return this.#blocks((type as types.ArrayType).itemsType, false);
-      case 'map':
-        return this.#blocks((type as types.MapType).valuesType as Type, true);
-      case 'union:wrapped':
-      case 'union:unwrapped':
-        return this.#branch((type as types.WrappedUnionType).types);
-      default:
-        return this.#pass(FIXED_SIZES[type.typeName] ?? (type as types.FixedType).size);
-    }
+    const { typeName, fields, itemsType, valuesType, types, size } = type as Type & Parts;
+    if (fields) for (const field of fields) this.over(field.type);
+    else if (itemsType) this.#blocks(itemsType, false);
+    else if (valuesType) this.#blocks(valuesType, true);
+    else if (types) this.#branch(types);
+    else if (typeName === 'string' || typeName === 'bytes') this.#pass(this.#long());
+    else if (VARINTS.includes(typeName)) this.#long();
+    else this.#pass(size ?? FIXED_SIZES[typeName] ?? 0);
   }
 
   /** Each block has a count, and if that is negative its size in bytes too. A count of 0 ends them. */

@@ -33,7 +33,10 @@ export class CopiedSchemas {
     return {
       send: (messages) => {
         const isFirst = this.#waiting.length === 0;
-        if (isFirst && !this.#firstUnknown(messages)) return session.send(messages);
+        if (isFirst && !this.#firstUnknown(messages)) {
+          session.send(messages);
+          return;
+        }
         this.#waiting = this.#waiting.concat(messages);
         if (isFirst) void this.#sendOnceKnown(session);
       },

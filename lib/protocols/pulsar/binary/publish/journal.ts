@@ -3,6 +3,7 @@
 // Cut up in any other way, deduplication would drop messages that it has never stored.
 import type { Outgoing } from '../../../../seam/publishing.js';
 import { Deque } from '../../../../support/deque.js';
+import type { MillraceError } from '../../../../support/errors.js';
 import type { MessageIdData } from '../wire/metadata.js';
 import type { Entry } from './batcher.js';
 
@@ -20,17 +21,18 @@ export class Journal {
   readonly #toRepeat = new Deque<Entry>();
   /** The entries of earlier links, by each message that the core has yet to hand over again. */
   readonly #entryOf = new Map<Outgoing, Entry>();
+  #damaged: { readonly sequenceId: number; readonly error: MillraceError } | undefined;
 
   add(entry: Entry, frames: number): void {
     this.#written.push({ entry, frames, answers: 0, firstChunkId: undefined });
   }
 
-  /** Counts an answer, which gives an entry's first or last id. A refusal can overtake earlier receipts. */
+  /** Counts an answer. A refusal can overtake earlier receipts. */
   answer(sequenceId: number): Written | undefined {
     const passed: Written[] = [];
     let found: Written | undefined;
     while ((found = this.#written.shift())) {
-      if (found.entry.firstSequenceId === sequenceId || found.entry.lastSequenceId === sequenceId) break;
+      if (isNumbered(found.entry, sequenceId)) break;
       passed.push(found);
     }
     if (found && ++found.answers < found.frames) passed.push(found);
@@ -38,9 +40,21 @@ export class Journal {
     return found;
   }
 
-  /** A new link begins. */
-  rewind(): void {
+  /** The broker has certainly not stored this entry, though it may store later ones. */
+  noteDamaged(sequenceId: number, error: MillraceError): void {
+    this.#damaged = { sequenceId, error };
+  }
+
+  /** A new link begins, to a broker that takes all ids up to this one for duplicates. */
+  rewind(lastSequenceId: number): void {
     const unanswered = [...this.#written.take().map(({ entry }) => entry), ...this.#toRepeat.take()];
+    const damaged = this.#damaged;
+    if (damaged && damaged.sequenceId <= lastSequenceId) {
+      // Repeated, it would be confirmed and dropped.
+      const entry = unanswered.find((each) => isNumbered(each, damaged.sequenceId));
+      for (const message of entry?.messages ?? []) message.refused(damaged.error);
+    }
+    this.#damaged = undefined;
     this.#entryOf.clear();
     for (const entry of unanswered) {
       this.#toRepeat.push(entry);
@@ -66,4 +80,9 @@ export class Journal {
     for (const message of this.#entryOf.keys()) if (!message.isPending) this.#entryOf.delete(message);
     return { repeated: waiting.filter((entry) => entry.messages.some(({ isPending }) => isPending)), fresh };
   }
+}
+
+/** A receipt gives an entry's first id, and a refusal its last. */
+function isNumbered({ firstSequenceId, lastSequenceId }: Entry, sequenceId: number): boolean {
+  return firstSequenceId === sequenceId || lastSequenceId === sequenceId;
 }

@@ -84,7 +84,8 @@ export class BinaryProducerSession implements ProducerSession {
     if (entryId < 0 && !isPersistent(state.topic)) {
       const advice = 'Lower maxPendingMessages, or use a persistent topic';
       const text = `Pulsar was too busy, and dropped a message for ${show(state.topic.name)}. ${advice}`;
-      return refuse(entry, new MillraceError('LIMIT_EXCEEDED', text));
+      refuse(entry, new MillraceError('LIMIT_EXCEEDED', text));
+      return;
     }
 
     state.lastSequenceId = Math.max(state.lastSequenceId, entry.lastSequenceId);
@@ -100,7 +101,11 @@ export class BinaryProducerSession implements ProducerSession {
   #onRefusal(answer: Body<'sendError'>): void {
     const error = refusal(`to store a message on ${show(this.#state.topic.name)}`, answer);
     const concernsOneEntry = answer.error === 'NotAllowedError' || /must be encrypted/.test(error.message);
-    if (!concernsOneEntry) return this.#link.fail(error);
+    if (answer.error === 'ChecksumError') this.#state.journal.noteDamaged(answer.sequenceId, error);
+    if (!concernsOneEntry) {
+      this.#link.fail(error);
+      return;
+    }
     const entry = this.#state.journal.answer(answer.sequenceId)?.entry;
     if (entry) refuse(entry, explained(error, entry));
   }

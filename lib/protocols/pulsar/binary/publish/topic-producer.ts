@@ -131,7 +131,7 @@ export class TopicProducer implements Publication {
     this.#topicEpoch = topicEpoch;
     // Another producer has used the name meanwhile, so an unanswered entry is safe only under a new id.
     if (state.batcher.resumeAfter(lastSequenceId)) state.journal.forget();
-    else state.journal.rewind();
+    else state.journal.rewind(lastSequenceId);
   }
 
   #reinterpreted(error: unknown): unknown {

@@ -103,7 +103,7 @@ describe("a Pulsar producer's batches", () => {
         let highest = -1;
         for (const { slice, slices, stored, heard } of [...links, lastLink]) {
           expect(batcher.resumeAfter(highest)).to.equal(false);
-          journal.rewind();
+          journal.rewind(highest);
           const pending = messages.filter(({ isPending }) => isPending);
           const written = range(slices).flatMap((at) => {
             const { repeated, fresh } = journal.sort(pending.slice(at * slice, (at + 1) * slice));
@@ -131,7 +131,7 @@ describe("a Pulsar producer's batches", () => {
     const [journal, messages] = [new Journal(), keyed('aabb')];
     for (const entry of new Batcher({}).entriesOf(messages, ROOM)) journal.add(entry, 1);
     for (const timedOut of messages.slice(0, 3)) timedOut.isPending = false;
-    journal.rewind();
+    journal.rewind(-1);
     expect(journal.sort([messages[3]]).repeated.map(textsOf)).to.deep.equal([['b2', 'b3']]);
   });
 

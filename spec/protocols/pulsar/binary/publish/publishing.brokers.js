@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { expect } from 'chai';
 import { topicPath } from '../../../../brokers/pulsar-harness.js';
 import { numbers, PATIENT, pull, texts } from '../../../../support/stage.js';
-import { failsWith, range, until } from '../../../../support/waiting.js';
+import { failsWith, nextTurn, range, until } from '../../../../support/waiting.js';
 import { keyPair } from '../payload/key-pairs.js';
 import { useBinaryPulsar } from './rig.js';
 
@@ -92,7 +92,8 @@ describe('publishing over pulsar://', () => {
       const stage = await stageWith({
         backlog_quota_map: { destination_storage: { limitSize: 1000, limitTime: -1, policy } },
       });
-      const [consumer, producer] = [await stage.subscribe(), await stage.createProducer()];
+      await stage.subscribe();
+      const producer = await stage.createProducer();
       await producer.send(Buffer.alloc(5000));
       // The broker looks at the quota when a producer attaches, and otherwise only once a minute.
       await admin('PUT', stage.topic, '/unload');
@@ -100,7 +101,6 @@ describe('publishing over pulsar://', () => {
       return {
         producer,
         makeRoom: () => admin('POST', stage.topic, '/subscription/work/skip_all'),
-        consumer,
       };
     }
 
@@ -120,10 +120,12 @@ describe('publishing over pulsar://', () => {
   });
 
   describe('with an access mode', () => {
-    it('keeps others out while it is exclusive, also after its socket is cut', async () => {
-      const { createProducer, throughProxy } = await stageWith();
-      const { proxy, client } = await throughProxy();
+    it('keeps others out while it is exclusive, and outwaits its own dead socket', async () => {
+      const { createProducer, throughProxy, logger } = await stageWith();
+      const { proxy, client } = await throughProxy({ keepAliveMs: 500 });
       const producer = await createProducer({ accessMode: 'Exclusive' }, client);
+      proxy.swallow();
+      await until(() => logger.lines.some(({ message }) => message.includes('ProducerFenced')), PATIENT);
       proxy.cut();
       await producer.send('still mine');
       await failsWith(createProducer({ accessMode: 'Exclusive' }), 'INVALID_STATE', 'ProducerFenced');
@@ -185,14 +187,10 @@ describe('publishing over pulsar://', () => {
         // The broker stores some without being heard, and never hears of the next.
         proxy.swallow('down');
         sendSome();
-        const { msgInCounter } = await stats(stage.topic);
-        await until(
-          async () => msgInCounter >= sends.length || (await stats(stage.topic)).msgInCounter >= sends.length,
-          POLLING,
-        );
+        await until(async () => (await stats(stage.topic)).msgInCounter >= sends.length, POLLING);
         proxy.swallow('both');
         sendSome();
-        await stats(stage.topic);
+        await nextTurn();
         proxy.cut();
         sendSome();
       }
