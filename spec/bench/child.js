@@ -3,9 +3,9 @@ import { fork } from 'node:child_process';
 import { once } from 'node:events';
 
 /** The parent's side. A call rejects if the child throws, ends or takes longer than `timeoutMs`. */
-export function startChild(module, { execArgv = [], timeoutMs = 120_000 } = {}) {
+export function startChild(module, { execArgv = [], env, timeoutMs = 120_000 } = {}) {
   // A child's output goes to standard error, which leaves standard output to the report.
-  const child = fork(module, { execArgv, stdio: ['ignore', 2, 2, 'ipc'] });
+  const child = fork(module, { execArgv, env: { ...process.env, ...env }, stdio: ['ignore', 2, 2, 'ipc'] });
   const exited = once(child, 'exit');
   const pending = new Map();
   let lastCall = 0;
@@ -37,8 +37,8 @@ export function startChild(module, { execArgv = [], timeoutMs = 120_000 } = {}) 
 }
 
 /** Lends `use` a new child. */
-export async function withChild(module, use) {
-  const child = startChild(module);
+export async function withChild(module, use, options) {
+  const child = startChild(module, options);
   try {
     return await use(child);
   } finally {

@@ -2,7 +2,6 @@
 import { mkdirSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
-import { NATS_RELEASES } from '../brokers/nats-releases.js';
 import { GROUPS } from './groups/index.js';
 
 const SMOKE_SCALE = 0.02;
@@ -12,10 +11,9 @@ const USAGE = `npm run bench -- [NAME...] [options]
   NAME            a group, row or case; by default, every group but the optional ones
   --list          print the names
   --skip NAME     leave out a group, row or broker, such as pulsar; may be repeated
-  --runs N        interleaved runs of each case (default 7)
+  --runs N        interleaved runs of each case (default 5)
   --scale F       multiply every size by F
   --smoke         one tiny run of everything, with no verdicts
-  --nats RELEASE  ${NATS_RELEASES.join(' or ')} (default 2.9)
   --profile DIR   save a CPU profile of each run of Millrace's consumer, without its warm-up
   --heap DIR      likewise, a sample of its allocations, garbage included
 
@@ -28,7 +26,6 @@ const OPTIONS = {
   runs: { type: 'string' },
   scale: { type: 'string' },
   smoke: { type: 'boolean', default: false },
-  nats: { type: 'string', default: '2.9' },
   profile: { type: 'string' },
   heap: { type: 'string' },
 };
@@ -88,11 +85,10 @@ export function readPlan(args) {
     values.skip.find((name) => !isKnown(name) && !items.some(({ broker }) => broker === name));
   if (unknown !== undefined) quit(`Nothing is named ${unknown}. --list prints the names.`, 2);
 
-  const runs = Number(values.runs ?? (values.smoke ? 1 : 7));
+  const runs = Number(values.runs ?? (values.smoke ? 1 : 5));
   const scale = Number(values.scale ?? (values.smoke ? SMOKE_SCALE : 1));
   if (!Number.isInteger(runs) || runs < 1) quit('--runs takes a whole number above 0.', 2);
   if (!Number.isFinite(scale) || scale <= 0) quit('--scale takes a number above 0.', 2);
-  if (!NATS_RELEASES.includes(values.nats)) quit(`--nats takes ${NATS_RELEASES.join(' or ')}.`, 2);
 
   return {
     ...select(positionals, values.skip),
@@ -100,7 +96,6 @@ export function readPlan(args) {
     runs,
     scale,
     sized: (count) => Math.ceil(count * scale),
-    natsRelease: values.nats,
     cpuProfiles: directory(values.profile),
     heapProfiles: directory(values.heap),
     // A profiler slows only one side of a comparison.

@@ -1,6 +1,7 @@
 // The results as Markdown, ready for the docs.
 import { readFileSync } from 'node:fs';
 import { availableParallelism, cpus, totalmem } from 'node:os';
+import { ADDON_VERSION } from '../brokers/pulsar-addon.js';
 import { GROUPS } from './groups/index.js';
 import { figure, table } from './markdown.js';
 import { median } from './statistics.js';
@@ -9,6 +10,7 @@ const COLUMNS = {
   rate: 'Messages a second',
   cpu: 'Client CPU, µs a message',
   peakMiB: 'Peak memory, MiB',
+  importMs: 'Milliseconds',
   p50: 'p50, µs',
   p99: 'p99, µs',
   loopDelay: 'Event-loop delay at p99, ms',
@@ -38,6 +40,7 @@ function heading({ command, runs }, brokerVersions, seconds) {
     `ws ${versionOf('ws')}`,
     `msgpackr ${versionOf('msgpackr')}`,
     `nats.js ${versionOf('@nats-io/jetstream')}`,
+    `pulsar-client ${ADDON_VERSION}`,
     ...brokerVersions,
   ];
   return [

@@ -9,7 +9,8 @@ import { progressLine } from './progress.js';
 const STARTERS = {
   none: () => undefined,
   embedded: startEmbedded,
-  nats: startJetStream,
+  nats: () => startJetStream('current', 'tcp'),
+  'nats-ws': () => startJetStream('2.9', 'ws'),
   pulsar: startStandalone,
 };
 

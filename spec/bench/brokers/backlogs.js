@@ -1,6 +1,7 @@
 import { payload } from '../payload.js';
 
-const SENDS_AT_ONCE = 2000;
+/** Divides evenly into batches of 100 on 16 partitions. */
+const SENDS_AT_ONCE = 3200;
 
 /** Publishes each distinct backlog once, with `fill(topic, backlog)`, and gives its topic. */
 export function sharedBacklogs(prefix, fill) {
@@ -18,10 +19,16 @@ export function sharedBacklogs(prefix, fill) {
   };
 }
 
+/** The topics of a backlog that is spread over several streams, with names of one length. */
+export function topicsOf(topic, streams) {
+  if (streams === undefined) return [topic];
+  return Array.from({ length: streams }, (_, index) => `${topic}-${String(index).padStart(2, '0')}`);
+}
+
 /** Publishes through a Millrace client, and closes it. Keys, if any, take turns. */
-export async function publishBacklog(client, topic, { total, size, keys }) {
+export async function publishBacklog(client, topic, { total, size, keys, sending }) {
   try {
-    const producer = await client.createProducer({ topic });
+    const producer = await client.createProducer({ topic, ...sending });
     const send = (index) => producer.send(payload(index, size), keys && { key: `key-${index % keys}` });
     for (let start = 0; start < total; start += SENDS_AT_ONCE) {
       const length = Math.min(SENDS_AT_ONCE, total - start);

@@ -1,36 +1,43 @@
 import { connectPeer } from '../../brokers/nats-peer.js';
 import { startNats } from '../../brokers/nats-server.js';
 import { payload } from '../payload.js';
-import { sharedBacklogs } from './backlogs.js';
+import { sharedBacklogs, topicsOf } from './backlogs.js';
 
 /** Each topic has a stream of the same name, with the server's defaults. nats.js publishes, for both clients. */
-export async function startJetStream({ natsRelease }) {
-  const server = await startNats(natsRelease);
+export async function startJetStream(release, transport) {
+  const server = await startNats(release);
   const { connection, manager, publish, close } = await connectPeer(server.url, { noAsyncTraces: true });
   const createTopic = (topic) => manager.streams.add({ name: topic, subjects: [topic] });
+  const onEach = (act) => (topic, subscription, run) =>
+    Promise.all(topicsOf(topic, run?.streams).map((each) => act(each, subscription)));
+  const infos = onEach((topic, subscription) => manager.consumers.info(topic, subscription));
   return {
     protocol: 'jetstream',
-    url: server.url,
+    url: server.urls[transport],
     version: `nats-server ${connection.info.version}`,
     createTopic,
     send: (topic, bytes) => connection.publish(topic, bytes),
-    backlog: sharedBacklogs('bench', async (topic, { total, size }) => {
-      await createTopic(topic);
-      await publish(topic, total, (index) => payload(index, size));
+    stored: async (topic) => (await manager.streams.info(topic)).state.messages,
+    backlog: sharedBacklogs('bench', async (name, { total, size, streams }) => {
+      const topics = topicsOf(name, streams);
+      for (const [first, topic] of topics.entries()) {
+        await createTopic(topic);
+        const count = Math.ceil((total - first) / topics.length);
+        await publish(topic, count, (at) => payload(first + at * topics.length, size));
+      }
     }),
     /** Both clients bind to a durable made here, so that the server treats them alike. */
-    createSubscription: (topic, subscription) =>
+    createSubscription: onEach((topic, subscription) =>
       manager.consumers.add(topic, {
         durable_name: subscription,
         filter_subject: topic,
         ack_policy: 'explicit',
         max_ack_pending: -1,
       }),
-    deleteSubscription: (topic, subscription) => manager.consumers.delete(topic, subscription),
-    async pending(topic, subscription) {
-      const info = await manager.consumers.info(topic, subscription);
-      return info.num_pending + info.num_ack_pending;
-    },
+    ),
+    deleteSubscription: onEach((topic, subscription) => manager.consumers.delete(topic, subscription)),
+    pending: async (...which) =>
+      (await infos(...which)).reduce((sum, info) => sum + info.num_pending + info.num_ack_pending, 0),
     async stop() {
       await close();
       await server.stop();

@@ -1,38 +1,49 @@
 import { Client } from 'millrace';
-import { pulsar } from 'millrace/pulsar';
 import { adminOf, startPulsar } from '../../brokers/pulsar-server.js';
 import { publishBacklog, sharedBacklogs } from './backlogs.js';
 
 const EARLIEST = { ledgerId: -1, entryId: -1 };
 
-/** Starts a Pulsar, unless PULSAR_WS_URL names one. */
+/** Starts a Pulsar, unless PULSAR_URL and PULSAR_WS_URL name one. */
 export async function startStandalone() {
   const server = process.env.PULSAR_WS_URL ? undefined : await startPulsar();
-  const url = server?.url ?? process.env.PULSAR_WS_URL;
-  const admin = adminOf(url);
+  const url = server?.binaryUrl ?? process.env.PULSAR_URL;
+  const webSocketUrl = server?.url ?? process.env.PULSAR_WS_URL;
+  const admin = adminOf(webSocketUrl);
+  const prefix = `bench-${Date.now().toString(36)}`;
   const onTopic = (method, topic, rest, body) =>
     admin(method, `persistent/public/default/${topic}${rest}`, body);
   const createSubscription = (topic, name) => onTopic('PUT', topic, `/subscription/${name}`, EARLIEST);
-  const version = await fetch(`${url.replace(/^ws/, 'http')}/admin/v2/brokers/version`);
-  const topics = [];
+  const version = await fetch(`${webSocketUrl.replace(/^ws/, 'http')}/admin/v2/brokers/version`);
+  const made = new Map();
+
+  async function createTopic(topic, partitions) {
+    made.set(topic, partitions);
+    if (partitions) await onTopic('PUT', topic, '/partitions', partitions);
+    // Pulsar may discard what no subscription is waiting for.
+    await createSubscription(topic, 'keeper');
+  }
+  const stats = (topic) =>
+    onTopic('GET', topic, `/${made.get(topic) ? 'partitioned-stats' : 'stats'}?getPreciseBacklog=true`);
+
   return {
     protocol: 'pulsar',
     url,
+    webSocketUrl,
+    prefix,
     version: `Pulsar ${await version.text()}`,
-    backlog: sharedBacklogs(`bench-${Date.now().toString(36)}`, async (topic, backlog) => {
-      topics.push(topic);
-      // Pulsar may discard what no subscription is waiting for.
-      await createSubscription(topic, 'keeper');
-      await publishBacklog(new Client({ url, protocol: pulsar() }), topic, backlog);
+    createTopic,
+    stored: async (topic) => (await stats(topic)).msgInCounter,
+    backlog: sharedBacklogs(prefix, async (topic, backlog) => {
+      await createTopic(topic, backlog.partitions);
+      await publishBacklog(new Client({ url }), topic, backlog);
     }),
     createSubscription,
-    async pending(topic, subscription) {
-      const { subscriptions } = await onTopic('GET', topic, '/stats?getPreciseBacklog=true');
-      return subscriptions[subscription].msgBacklog;
-    },
+    pending: async (topic, subscription) => (await stats(topic)).subscriptions[subscription].msgBacklog,
     async stop() {
-      if (server) await server.stop();
-      else await Promise.all(topics.map((topic) => onTopic('DELETE', topic, '?force=true')));
+      if (server) return server.stop();
+      for (const [topic, partitions] of made)
+        await onTopic('DELETE', topic, `${partitions ? '/partitions' : ''}?force=true`);
     },
   };
 }

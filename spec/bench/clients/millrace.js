@@ -1,10 +1,12 @@
 // The built package through its public API, with default options apart from the run's.
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { Client, ThreadPolicy } from 'millrace';
+import { topicsOf } from '../brokers/backlogs.js';
 import { burn } from './burn.js';
+import { sendAll } from './send-all.js';
 
 export async function connect({ url, protocol }, options) {
-  if (protocol === 'native') return new Client({ url, ...options });
+  if (protocol === 'native' || !url.startsWith('ws')) return new Client({ url, ...options });
   const entry = await import(`millrace/${protocol}`);
   return new Client({ url, protocol: entry[protocol](), ...options });
 }
@@ -27,6 +29,12 @@ const STYLES = {
     async listener(message) {
       await sleep(waitMs);
       tally.read(message.data);
+    },
+  }),
+  batching: (tally, { waitMs }) => ({
+    async batchListener(messages) {
+      await sleep(waitMs);
+      for (const { data } of messages) tally.read(data);
     },
   }),
   burning: (tally, { burnRounds }) => ({
@@ -58,9 +66,19 @@ async function receiveAll(consumer, tally) {
 }
 
 export async function consume(run, tally, fail) {
-  const { topic, subscription, style, options } = run;
+  const { topic, streams, subscription, style, options } = run;
   const client = await connect(run);
-  const consumer = await client.subscribe({ topic, subscription, ...STYLES[style](tally, run), ...options });
+  const consumer = await client.subscribe({
+    topics: topicsOf(topic, streams),
+    subscription,
+    ...STYLES[style](tally, run),
+    ...options,
+  });
   for (const event of ['error', 'warning', 'listenerError']) consumer.on(event, fail);
   if (style === 'receive') receiveAll(consumer, tally).catch(fail);
+}
+
+export async function produce(run, tally, fail) {
+  const producer = await (await connect(run)).createProducer({ topic: run.topic });
+  sendAll(run, (bytes) => producer.send(bytes), tally).catch(fail);
 }

@@ -1,7 +1,6 @@
-// nats.js over the same `ws` as Millrace, with the same window, and with its stack traces for requests turned off.
+// nats.js with the same window as Millrace, over WebSocket the same `ws`, and with its stack traces for requests turned off.
 import { jetstream } from '@nats-io/jetstream';
-import { wsconnect } from '@nats-io/nats-core';
-import { WebSocket } from 'ws';
+import { sendAll } from './send-all.js';
 
 const STYLES = {
   async callback(consumer, tally, window) {
@@ -13,9 +12,8 @@ const STYLES = {
     if (error) throw error;
   },
   async iterator(consumer, tally, window) {
-    const listener = async (message) => tally.read(message.data);
     for await (const message of await consumer.consume(window)) {
-      await listener(message);
+      tally.read(message.data);
       message.ack();
     }
   },
@@ -24,16 +22,25 @@ const STYLES = {
   },
 };
 
-export async function consume({ url, topic, subscription, style, window, threshold }, tally, fail) {
-  const connection = await wsconnect({
-    servers: url,
-    wsFactory: async (address) => ({
-      socket: new WebSocket(address, { perMessageDeflate: false }),
-      encrypted: false,
-    }),
-    noAsyncTraces: true,
-    ignoreClusterUpdates: true,
+/** Each transport is imported only where it is used, so that the other adds nothing to the peak memory. */
+async function connect(url) {
+  const options = { servers: url, noAsyncTraces: true, ignoreClusterUpdates: true };
+  if (!url.startsWith('ws'))
+    return jetstream(await (await import('@nats-io/transport-node')).connect(options));
+  const [{ wsconnect }, { WebSocket }] = await Promise.all([import('@nats-io/nats-core'), import('ws')]);
+  const wsFactory = async (address) => ({
+    socket: new WebSocket(address, { perMessageDeflate: false }),
+    encrypted: false,
   });
-  const consumer = await jetstream(connection).consumers.get(topic, subscription);
+  return jetstream(await wsconnect({ ...options, wsFactory }));
+}
+
+export async function consume({ url, topic, subscription, style, window, threshold }, tally, fail) {
+  const consumer = await (await connect(url)).consumers.get(topic, subscription);
   STYLES[style](consumer, tally, { max_messages: window, threshold_messages: threshold }).catch(fail);
+}
+
+export async function produce(run, tally, fail) {
+  const client = await connect(run.url);
+  sendAll(run, (bytes) => client.publish(run.topic, bytes), tally).catch(fail);
 }

@@ -1,6 +1,5 @@
 import { backlogCase } from '../measure/backlog.js';
-import { callback } from './jetstream.js';
-import { atLeast, atMost, metricOf, ratio, under } from './targets.js';
+import { atMost, metricOf, ratio, under } from './targets.js';
 
 export const LONG = { broker: 'embedded', style: 'listener', warmUp: 300_000, count: 2_000_000 };
 export const SHORT = { ...LONG, count: LONG.count / 10 };
@@ -34,13 +33,6 @@ export default {
       ...ratio('cpu', listener, bare),
       must: atMost(2.5),
       goal: atMost(1.5),
-    },
-    {
-      id: 'embedded-cpu',
-      title: "Embedded broker: nats.js callback's CPU a message on JetStream over ours",
-      ...ratio('cpu', callback, listener),
-      must: atLeast(5),
-      goal: atLeast(10),
     },
     {
       id: 'loop-delay',

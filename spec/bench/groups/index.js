@@ -2,19 +2,24 @@ import batchQueue from './batch-queue.js';
 import embedded from './embedded.js';
 import growth from './growth.js';
 import idle from './idle.js';
-import jetstream from './jetstream.js';
+import nats, { overWebSocket as natsOverWebSocket, warmedUp } from './jetstream.js';
 import latency from './latency.js';
 import parallel from './parallel.js';
 import peerSettings from './peer-settings.js';
-import pulsar from './pulsar.js';
+import pulsar, { overWebSocket as pulsarOverWebSocket } from './pulsar.js';
 import scheduler, { serialExecutor } from './scheduler.js';
+import startUp from './start-up.js';
 
 /** Each is `{ id, title, cases, rows, isOptional? }`, in the order of the report. */
 export const GROUPS = [
-  jetstream,
+  nats,
   latency,
-  embedded,
+  natsOverWebSocket,
+  warmedUp,
   pulsar,
+  pulsarOverWebSocket,
+  startUp,
+  embedded,
   scheduler,
   serialExecutor,
   batchQueue,

@@ -1,80 +1,106 @@
 import { backlogCase } from '../measure/backlog.js';
-import { atLeast, ratio } from './targets.js';
+import { sendingCase } from '../measure/sending.js';
+import { atLeast, atMost, ratio, WARM_UP } from './targets.js';
 
 /** nats.js pulls again when this few of its window are left. The group peer-settings compares the choices. */
 export const PEER = { client: 'nats', threshold: 500 };
-// V8 goes on compiling the code that runs once a frame, or once a batch, for some hundred thousand messages.
-export const SMALL = { broker: 'nats', warmUp: 400_000, count: 300_000 };
-const LARGE = { broker: 'nats', warmUp: 350_000, count: 200_000, size: 1024 };
+export const SMALL = { broker: 'nats', warmUp: WARM_UP, count: 300_000 };
 
 const define = (id, title, style, fields) => backlogCase({ id, title, style, ...fields });
 
-const listener = define('js-listener', 'Millrace listener, 100 B', 'listener', SMALL);
-export const callback = define('natsjs-callback', 'nats.js callback, 100 B', 'callback', {
-  ...SMALL,
-  ...PEER,
-});
-const asyncListener = define('js-async', 'Millrace async listener, 100 B', 'async', SMALL);
-const iterator = define('natsjs-iterator', 'nats.js iterator, 100 B', 'iterator', { ...SMALL, ...PEER });
-const receive = define('js-receive', 'Millrace `receive()`, 100 B', 'receive', SMALL);
-const next = define('natsjs-next', 'nats.js `next()`, 100 B', 'next', {
-  ...SMALL,
-  ...PEER,
-  warmUp: 4000,
-  count: 4000,
-});
-const largeListener = define('js-listener-1k', 'Millrace listener, 1 KiB', 'listener', LARGE);
-const largeCallback = define('natsjs-callback-1k', 'nats.js callback, 1 KiB', 'callback', {
-  ...LARGE,
-  ...PEER,
-});
-
-export default {
-  id: 'jetstream',
-  title: 'JetStream, window 1000',
-  cases: [listener, callback, asyncListener, iterator, receive, next, largeListener, largeCallback],
-  rows: [
+/** The cases and rows that both transports have. */
+function besideNatsJs(prefix, over, fields) {
+  const listener = define(`${prefix}-listener`, 'Millrace listener', 'async', fields);
+  const callback = define(`${prefix}-callback`, 'nats.js callback', 'callback', { ...fields, ...PEER });
+  const iterator = define(`${prefix}-iterator`, 'nats.js iterator', 'iterator', { ...fields, ...PEER });
+  const rows = [
     {
-      id: 'callback-cpu',
-      title: "JetStream, 100 B: nats.js callback's CPU a message over ours",
+      id: `${prefix}-callback-cpu`,
+      title: `${over}: the nats.js callback's CPU a message over ours`,
       ...ratio('cpu', callback, listener),
       must: atLeast(1.6),
       goal: atLeast(2.5),
     },
     {
-      id: 'callback-cpu-1k',
-      title: "JetStream, 1 KiB: nats.js callback's CPU a message over ours",
-      ...ratio('cpu', largeCallback, largeListener),
-      must: atLeast(1.4),
-      goal: atLeast(2.5),
-    },
-    {
-      id: 'iterator-cpu',
-      title: "JetStream: nats.js iterator's CPU a message over our async listener's",
-      ...ratio('cpu', iterator, asyncListener),
+      id: `${prefix}-iterator-cpu`,
+      title: `${over}: the nats.js iterator's CPU a message over ours`,
+      ...ratio('cpu', iterator, listener),
       must: atLeast(3.5),
       goal: atLeast(6),
     },
+  ];
+  return { cases: [listener, callback, iterator], rows };
+}
+
+const tcp = besideNatsJs('nats', 'NATS over TCP', SMALL);
+const [listener, callback] = tcp.cases;
+const receive = define('nats-receive', 'Millrace `receive()`', 'receive', SMALL);
+const next = define('nats-next', 'nats.js `next()`', 'next', {
+  ...SMALL,
+  ...PEER,
+  warmUp: 2000,
+  count: 4000,
+});
+const onStreams = (streams) =>
+  define(`nats-${streams}-streams`, `Millrace listener, ${streams} streams`, 'async', { ...SMALL, streams });
+const [five, fifty] = [5, 50].map(onStreams);
+const SENDING = { ...SMALL, count: 100_000 };
+const sending = sendingCase({ id: 'nats-send-ours', title: 'Millrace `send()`', ...SENDING });
+const publishing = sendingCase({ id: 'nats-send-peer', title: 'nats.js `publish()`', ...SENDING, ...PEER });
+
+export default {
+  id: 'nats',
+  title: 'NATS over TCP',
+  cases: [...tcp.cases, receive, next, five, fifty, sending, publishing],
+  rows: [
+    ...tcp.rows,
     {
-      id: 'iterator-rate',
-      title: "JetStream: our async listener's messages a second over the iterator's",
-      ...ratio('rate', asyncListener, iterator),
-      must: atLeast(1.6),
-      goal: atLeast(2.3),
-    },
-    {
-      id: 'callback-rate',
-      title: "JetStream: our listener's messages a second over the callback's",
+      id: 'nats-rate',
+      title: "NATS over TCP: our messages a second over the callback's",
       ...ratio('rate', listener, callback),
-      must: atLeast(0.9),
+      must: atLeast(0.95),
       goal: atLeast(1.2),
     },
     {
+      id: 'nats-memory',
+      title: "NATS over TCP: the callback's peak memory over ours",
+      ...ratio('peakMiB', callback, listener),
+      must: atLeast(0.9),
+      goal: atLeast(1.1),
+    },
+    {
       id: 'receive-rate',
-      title: 'JetStream: our `receive()` over nats.js `next()`, messages a second',
+      title: 'NATS over TCP: our `receive()` over nats.js `next()`, messages a second',
       ...ratio('rate', receive, next),
       must: atLeast(12),
       goal: atLeast(25),
     },
+    {
+      id: 'tenfold-streams',
+      title: 'NATS over TCP: our CPU a message on 50 streams over that on 5',
+      ...ratio('cpu', fifty, five),
+      must: atMost(1.5),
+      goal: atMost(1.1),
+    },
+    { id: 'fifty-streams', title: 'The same over that on one', ...ratio('cpu', fifty, listener) },
+    {
+      id: 'nats-send-cpu',
+      title: "NATS over TCP, sending: nats.js's CPU a message over ours",
+      ...ratio('cpu', publishing, sending),
+    },
   ],
+};
+
+export const overWebSocket = {
+  id: 'nats-ws',
+  title: 'NATS over WebSocket',
+  ...besideNatsJs('ws', 'NATS over WebSocket', { ...SMALL, broker: 'nats-ws' }),
+};
+
+// V8 goes on compiling the code that runs once a frame, or once a batch, for some hundred thousand messages.
+export const warmedUp = {
+  id: 'nats-warm',
+  title: 'NATS over WebSocket, after 400,000 messages',
+  isOptional: true,
+  ...besideNatsJs('warm', 'NATS over WebSocket, warm', { ...SMALL, broker: 'nats-ws', warmUp: 400_000 }),
 };

@@ -5,6 +5,8 @@ import { atLeast, metricOf, ratio, under } from './targets.js';
 const WAIT_MS = 50;
 const CONCURRENCY = 64;
 const IDEAL_RATE = (CONCURRENCY * 1000) / WAIT_MS;
+const BATCH_WAIT_MS = 5;
+const IDEAL_BATCH_RATE = (100 * 1000) / BATCH_WAIT_MS;
 
 let burnRounds;
 const BURN = {
@@ -24,6 +26,16 @@ const waiting = backlogCase({
   keys: 1000,
   warmUp: 5 * CONCURRENCY,
   count: 40 * CONCURRENCY,
+});
+const batching = backlogCase({
+  id: 'parallel-batching',
+  title: '5 ms batch listener, batches of 100, 1,000 keys',
+  broker: 'embedded',
+  style: 'batching',
+  waitMs: BATCH_WAIT_MS,
+  keys: 1000,
+  warmUp: 20_000,
+  count: 40_000,
 });
 const onLoop = backlogCase({
   id: 'parallel-on-loop',
@@ -49,13 +61,21 @@ const onWorkers = backlogCase({
 export default {
   id: 'parallel',
   title: 'Parallel listeners, on the embedded broker',
-  cases: [waiting, onLoop, onWorkers, watched],
+  cases: [waiting, batching, onLoop, onWorkers, watched],
   rows: [
     {
       id: 'concurrency-rate',
       title: '50 ms listener, concurrency 64, 1,000 keys: share of the ideal 1,280 a second',
       cases: [waiting],
       value: ({ rate }) => (100 * rate) / IDEAL_RATE,
+      unit: '%',
+      must: atLeast(90),
+    },
+    {
+      id: 'batch-rate',
+      title: '5 ms batch listener, batches of 100: share of the ideal 20,000 a second',
+      cases: [batching],
+      value: ({ rate }) => (100 * rate) / IDEAL_BATCH_RATE,
       unit: '%',
       must: atLeast(90),
     },

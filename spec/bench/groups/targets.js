@@ -1,3 +1,6 @@
+/** The messages that a process handles before the clock starts, in every row beside a peer. */
+export const WARM_UP = 20_000;
+
 export const atLeast = (bound) => ({ text: `${bound}`, holds: (value) => value >= bound });
 export const atMost = (bound) => ({ text: `at most ${bound}`, holds: (value) => value <= bound });
 export const under = (bound) => ({ text: `under ${bound}`, holds: (value) => value < bound });

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { withChild } from '../child.js';
 import { now } from '../payload.js';
 
-const CONSUMER = new URL('../processes/consumer.js', import.meta.url);
+const CLIENT = new URL('../processes/client.js', import.meta.url);
 const ACK_TIMEOUT_MS = 20_000;
 
 /** Millrace's default receiver queue, which the other clients are given too. */
@@ -14,17 +14,17 @@ let subscriptions = 0;
 /** Names are of one length, because JetStream repeats them in every ack. */
 export const newSubscriptionName = () => `run-${String(++subscriptions).padStart(4, '0')}`;
 
-async function untilNothingPending(broker, topic, subscription) {
+async function untilNothingPending(broker, ...which) {
   const deadline = performance.now() + ACK_TIMEOUT_MS;
-  for (let pending; (pending = await broker.pending(topic, subscription)) !== 0; await sleep(1)) {
+  for (let pending; (pending = await broker.pending(...which)) !== 0; await sleep(1)) {
     if (performance.now() > deadline)
       throw new Error(`Every message was handled, but ${pending} were not acked`);
   }
 }
 
-function profileFiles({ id, client }, { plan, round }) {
+function profileFiles({ id, client, library = '' }, { plan, round }) {
   const file = (directory, extension) => directory && join(directory, `${id}.${round}.${extension}`);
-  if (client !== 'millrace') return {};
+  if (client !== 'millrace' && !library.startsWith('millrace')) return {};
   return {
     cpuProfile: file(plan.cpuProfiles, 'cpuprofile'),
     heapProfile: file(plan.heapProfiles, 'heapprofile'),
@@ -32,31 +32,33 @@ function profileFiles({ id, client }, { plan, round }) {
 }
 
 /**
- * Consumes a topic in a new process, on a new subscription. `publish`, if given, starts once it has subscribed.
- * The broker is not asked for its count until the last message has been handled.
+ * Measures one run in a new process. `meanwhile` starts once that is ready. The clock stops when the process has
+ * dealt with the last message, and then `confirm` has resolved.
  */
-export async function consumeTopic(run, context, publish) {
-  const { broker } = context;
-  const { topic, total, warmUp } = run;
-  const subscription = newSubscriptionName();
-  await broker.createSubscription?.(topic, subscription);
-  const sample = await withChild(CONSUMER, async (child) => {
-    const { url, protocol } = broker;
-    await child.call('subscribe', {
-      window: WINDOW,
-      ...run,
-      ...profileFiles(run, context),
-      url,
-      protocol,
-      subscription,
-    });
-    await Promise.all([child.call('handleAll'), publish?.()]);
-    await untilNothingPending(broker, topic, subscription);
+export function inChild(run, context, { meanwhile, confirm } = {}) {
+  const { url, webSocketUrl, protocol } = context.broker;
+  const address = { url: run.overWebSocket ? webSocketUrl : url, protocol };
+  const measure = async (child) => {
+    await child.call('start', { window: WINDOW, ...run, ...profileFiles(run, context), ...address });
+    await Promise.all([child.call('handleAll'), meanwhile?.()]);
+    await confirm?.();
     const stoppedAt = now();
     const { startedAt, cpuMicroseconds, ...rest } = await child.call('stop');
-    const count = total - warmUp;
+    const count = run.total - run.warmUp;
     return { rate: (count * 1e6) / (stoppedAt - startedAt), cpu: cpuMicroseconds / count, ...rest };
+  };
+  return withChild(CLIENT, measure, { env: run.env });
+}
+
+/** Consumes a topic on a new subscription, until the broker has every ack. */
+export async function consumeTopic(run, context, publish) {
+  const { broker } = context;
+  const which = [run.topic, newSubscriptionName(), run];
+  await broker.createSubscription?.(...which);
+  const sample = await inChild({ ...run, role: 'consume', subscription: which[1] }, context, {
+    meanwhile: publish,
+    confirm: () => untilNothingPending(broker, ...which),
   });
-  await broker.deleteSubscription?.(topic, subscription);
+  await broker.deleteSubscription?.(...which);
   return sample;
 }

@@ -3,8 +3,8 @@ import { now, timedPayload } from '../payload.js';
 import { consumeTopic } from './consuming.js';
 
 const SIZE = 100;
-const WARM_UP = { count: 6000, gapMicroseconds: 200 };
-const MEASURED = { count: 2000, gapMicroseconds: 1000 };
+const WARM_UP = { count: 20_000, gapMicroseconds: 200 };
+const MEASURED = { count: 4000, gapMicroseconds: 1000 };
 
 const neverNotified = new Int32Array(new SharedArrayBuffer(4));
 

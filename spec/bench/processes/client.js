@@ -1,4 +1,4 @@
-// The measured process: one client, one run. The first messages of the subscription are the warm-up.
+// The measured process: one client, one run. The first messages are the warm-up.
 // It polls nothing: it says when it has handled the last message, and is told when the broker has every ack.
 import { readFileSync } from 'node:fs';
 import { monitorEventLoopDelay } from 'node:perf_hooks';
@@ -26,9 +26,9 @@ function timing(tally) {
 }
 
 answerCalls({
-  async subscribe(given) {
+  async start(given) {
     run = given;
-    const { consume } = await import(`../clients/${run.client}.js`);
+    const client = await import(`../clients/${run.client}.js`);
     const profilers = (run.cpuProfile || run.heapProfile) && (await import('./profilers.js'));
     if (run.watchesLoop) loopDelay = monitorEventLoopDelay({ resolution: 1 });
 
@@ -44,7 +44,7 @@ answerCalls({
       events.failed = (error) => resolve((failure ??= error));
     });
     const tally = new Tally(run, events);
-    await consume(run, run.isTimed ? timing(tally) : tally, events.failed);
+    await client[run.role](run, run.isTimed ? timing(tally) : tally, events.failed);
   },
 
   async handleAll() {

@@ -1,0 +1,27 @@
+import { inChild } from './consuming.js';
+
+/** A case that sends `warmUp` messages and then `count` measured ones, with no key, to a new topic. */
+export function sendingCase({ warmUp, count, client = 'millrace', extras, ...fields }) {
+  return {
+    ...fields,
+    async measure(context) {
+      const { plan, broker, round } = context;
+      const topic = `${broker.prefix ?? 'bench'}-${fields.id}-${round}`;
+      const total = plan.sized(warmUp) + plan.sized(count);
+      await broker.createTopic(topic);
+      const run = {
+        ...fields,
+        ...(await extras?.()),
+        client,
+        topic,
+        size: 100,
+        total,
+        warmUp: plan.sized(warmUp),
+      };
+      const sample = await inChild({ ...run, role: 'produce' }, context);
+      const stored = await broker.stored(topic);
+      if (stored !== total) throw new Error(`${total} sends resolved, but the broker stored ${stored}`);
+      return sample;
+    },
+  };
+}
