@@ -97,15 +97,28 @@ export class Pipeline {
 
     const sending = (): void => this.health.settling();
     const acks = (this.acks = new AckQueue({ settings, resends, counters, reporter, sending }));
-    const localNacks = (this.#localNacks = new LocalNacks(queue, arriving));
+    const localNacks = (this.#localNacks = new LocalNacks({
+      queue,
+      maxBytes: spec.window.bytes,
+      reporter,
+      arriving,
+    }));
     const deadLetters = (this.deadLetters =
       deadLetter && new DeadLetters({ ...deadLetter, spec, protocol, pool, reporter, pauses }));
     const trials = (this.trials =
       deadLetter && takesNacks
         ? new CrashTrials({ ...deadLetter, queue, inFlight, acks, reporter, wake })
         : undefined);
+    const isInOutage = (): boolean => this.#listening?.circuit?.isOpen ?? false;
     const stages = { settings, queue, keys, inFlight, counters, reporter, slice, wake };
-    const settler = (this.settler = new Settler({ ...stages, takesNacks, acks, localNacks, deadLetters }));
+    const settler = (this.settler = new Settler({
+      ...stages,
+      takesNacks,
+      acks,
+      localNacks,
+      deadLetters,
+      isInOutage,
+    }));
 
     const decoder = codec.decode && new Decoder(codec, codec.decode, reporter, pauses);
     const intake = (this.intake = new Intake({ queue, settler, trials, decoder, wake }));
@@ -125,7 +138,7 @@ export class Pipeline {
 
     const waiting = (): number => queue.queued + queue.overflowing + this.dispatcher.gathered;
     const circuit = this.#listening?.circuit;
-    this.health = new Health({ settings, counters, inFlight, intake, sources, circuit, waiting });
+    this.health = new Health({ settings, counters, inFlight, intake, sources, localNacks, circuit, waiting });
     if (spec.stopAtEnd) {
       this.#endWatch = watchForEnd({
         ...{ sources, isDurable: spec.durable, counters, reporter },

@@ -32,9 +32,9 @@ export interface SubscribeOptions<T = Uint8Array> extends BrokerSubscribeOptions
   initialPosition?: SeekTarget;
   /** Closes the consumer once all that the topic held at the start is settled. Default false. */
   stopAtEnd?: boolean;
-  /** The most messages to hold queued, waiting for a retry or on their way. Default 1000. */
+  /** The most messages to hold queued, waiting for a retry or on their way; one a partition at least. Default 1000. */
   receiverQueueSize?: number;
-  /** The same bound in payload bytes, exceeded by one message at most. Default 64 MiB. */
+  /** The same bound in payload bytes, exceeded by one message a partition at most. Default 64 MiB. */
   receiverQueueBytes?: number;
   /**
    * How many messages may wait outside the queue behind slow or failing keys, so that other keys go on. They count
@@ -70,7 +70,7 @@ export interface SubscribeOptions<T = Uint8Array> extends BrokerSubscribeOptions
     maxDelayMs?: number;
     /** Return false for an error that no retry can cure. The message is then dead-lettered, or nacked. */
     if?: (error: unknown, message: Message<T>) => boolean;
-    /** The wait before the next attempt, say from `Retry-After`. With `undefined` the usual one applies. */
+    /** The wait before the next attempt, or a failed batch's halves, say from `Retry-After`. With `undefined` the usual one applies. */
     delayMs?: (error: unknown, message: Message<T>) => number | undefined;
   };
   /** At most `max` calls start in any `perMs`, retries included, in this consumer. */

@@ -71,7 +71,7 @@ export class Router {
   }
 
   publish(content: Content): Promise<string> {
-    const publisher = this.#publishers[content.partition ?? this.#choose(content.key)];
+    const publisher = this.#publishers[content.partition ?? this.#choose(content.key ?? content.orderingKey)];
     if (publisher) return publisher.publish(content);
     return Promise.reject(invalid('partition', `below ${this.#publishers.length}`, content.partition));
   }

@@ -92,6 +92,56 @@ describe('when the thing downstream is slow or down', () => {
     expect([consumer.closing.reason.code, consumer.stats().deadLettered]).to.deep.equal(['CLOSED', 0]);
   });
 
+  it('opens no circuit for calls that closing cut short', async () => {
+    const consumer = await stage.subscribe({
+      concurrency: 3,
+      circuitBreaker: { failures: 2 },
+      listener: (_message, { closing }) => once(closing, 'abort').then(failing),
+    });
+    const states = record(consumer, 'circuit');
+    await stage.publish(3);
+    await until(() => consumer.stats().running === 3);
+    await consumer.close();
+    expect(states).to.deep.equal([]);
+  });
+
+  it('dead-letters nothing in an outage in which calls hang until ackTimeoutMs', async () => {
+    await stage.publish(2);
+    const consumer = await stage.subscribe({
+      ackTimeoutMs: 2,
+      nackDelayMs: 1,
+      deadLetter: { maxRedeliverCount: 5 },
+      circuitBreaker: { failures: 2, openMs: 1 },
+      listener: ({ signal }) => once(signal, 'abort').then(failing),
+    });
+    await until(() => consumer.stats().nacked > 20);
+    expect(consumer.stats().deadLettered).to.equal(0);
+  });
+
+  it('warns when key order leaves the circuit only one message to probe with', async () => {
+    const [, second] = await stage.publish(2, { key: () => 'only' });
+    const consumer = await stage.subscribe({
+      deadLetter: {},
+      retry: { maxAttempts: 2, minDelayMs: 1 },
+      circuitBreaker: { failures: 4, openMs: 1 },
+      listener: failing,
+    });
+    const warnings = record(consumer, 'warning');
+    expect((await until(() => warnings[0])).message).to.include(`only message ${second} `);
+  });
+
+  it('waits for retry.delayMs before the halves of a batch', async () => {
+    await stage.publish(4);
+    const starts = [];
+    await stage.subscribe({
+      batch: { maxMessages: 4 },
+      retry: { delayMs: () => 50 },
+      batchListener: (messages) => (starts.push(performance.now()), messages.length < 4 || failing()),
+    });
+    await stage.backlogReaches(0);
+    expect(starts[1] - starts[0]).to.be.at.least(45);
+  });
+
   it('refuses gates without a listener', async () => {
     await failsWith(stage.subscribe({ rateLimit: { max: 1, perMs: 1 } }), 'INVALID_OPTION', 'rateLimit');
     await failsWith(stage.subscribe({ circuitBreaker: {} }), 'INVALID_OPTION', 'circuitBreaker');

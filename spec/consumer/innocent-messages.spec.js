@@ -121,6 +121,33 @@ describe('one troubled message', () => {
       expect(consumer.stats().deadLettered).to.be.above(0);
     });
 
+    for (const receiverQueueSize of [1, 20]) {
+      it(`is not ok when all of a window of ${receiverQueueSize} is retrying, time after time`, async () => {
+        await stage.publish(3000);
+        const consumer = await stage.subscribe({
+          receiverQueueSize,
+          deadLetter: {},
+          retry: { maxAttempts: 2, minDelayMs: 100 },
+          listener: () => Promise.reject(new Error('always')),
+        });
+        await until(() => consumer.health({ stuckAfterMs: 700 }).status === 'stuck');
+        expect(consumer.stats().deadLettered).to.be.above(0);
+      });
+    }
+
+    it('is blocked, with a warning, when nacks that wait in the consumer fill its queue', async () => {
+      const consumer = await stage.subscribe({
+        subscriptionMode: 'NonDurable',
+        receiverQueueBytes: 4096,
+        nackDelayMs: NEVER,
+        listener: (message) => message.nack(),
+      });
+      const warnings = record(consumer, 'warning');
+      await stage.publish(4);
+      await until(() => consumer.health({ stuckAfterMs: 10 }).status === 'blocked');
+      expect(warnings[0].message).to.include('receiverQueueBytes');
+    });
+
     it('is not made stuck by a pause, while it lasts or afterwards', async () => {
       await stage.publish(2, onKeys(1));
       const consumer = await stage.subscribe({ retry: { minDelayMs: NEVER }, listener: firstFails });

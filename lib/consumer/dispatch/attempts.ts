@@ -64,18 +64,26 @@ export class Attempts {
     this.#end(envelope);
   }
 
-  /** A call on several threw, which is held against none. Returns those that need another. */
-  failedTogether(envelopes: readonly Envelope[], error: unknown): Envelope[] {
-    const { reporter, settler, circuit } = this.#uses;
-    reporter.listenerFailed(
-      error,
-      settler.messageOf(envelopes.find(isUnfinished) ?? (envelopes[0] as Envelope)),
-    );
+  /** A call on several threw, which is held against none. Gives those that need another, and the wait before it. */
+  failedTogether(
+    envelopes: readonly Envelope[],
+    error: unknown,
+  ): { unfinished: Envelope[]; delayMs: number } {
+    const { settings, reporter, settler, circuit } = this.#uses;
+    const message = settler.messageOf(envelopes.find(isUnfinished) ?? (envelopes[0] as Envelope));
+    reporter.listenerFailed(error, message);
     circuit?.failed(envelopes);
+    const { delayMs, isDelayGiven, fault } = decideRetry(
+      { ...settings.retry, if: undefined },
+      error,
+      message,
+      0,
+    );
+    if (fault) reporter.warn(fault, message);
     const unfinished = envelopes.filter(isUnfinished);
     for (const envelope of unfinished) this.#awaitRetry(envelope);
     for (const envelope of envelopes) this.#end(envelope);
-    return unfinished;
+    return { unfinished, delayMs: isDelayGiven && !this.#isStopped ? delayMs : 0 };
   }
 
   /** Calls off the retries: a closing consumer hands their messages back instead. */

@@ -35,6 +35,7 @@ export class BatchDispatcher implements Dispatcher, CallOwner<BatchCall> {
   readonly #listener: (messages: Message<unknown>[]) => unknown;
   readonly #uses: Setup;
   readonly #halved = new Deque<Parts>();
+  readonly #delays = new Set<Timer>();
   #batch: Batch;
   #timer: Timer | undefined;
 
@@ -64,26 +65,23 @@ export class BatchDispatcher implements Dispatcher, CallOwner<BatchCall> {
   returned({ envelopes, rest }: BatchCall, call: number): void {
     for (const envelope of envelopes) this.#uses.attempts.returned(envelope);
     this.#uses.circuit?.succeeded(call);
-    if (rest.length > 0) this.#halved.push(rest);
+    this.#continueWith(rest);
   }
 
   threw({ envelopes, rest }: BatchCall, error: unknown): void {
     const { attempts, admission, keys } = this.#uses;
     const [first, second] = envelopes;
-    let parts: Parts;
-    if (first && !second) {
-      const hasOtherWork = rest.length + this.#halved.length + this.gathered > 0 || admission.hasCandidates;
-      attempts.failedAlone(first, error, hasOtherWork);
-      const isBehind = ({ line }: Envelope): boolean => line !== undefined && line === first.line;
-      parts = rest.map((part) => part.filter((envelope) => !isBehind(envelope)));
-      for (const envelope of rest.flat().filter(isBehind).reverse()) keys.stepBack(envelope);
-    } else {
-      const unfinished = attempts.failedTogether(envelopes, error);
+    if (!first || second) {
+      const { unfinished, delayMs } = attempts.failedTogether(envelopes, error);
       const middle = Math.ceil(unfinished.length / 2);
-      parts = [unfinished.slice(0, middle), unfinished.slice(middle), ...rest];
+      this.#continueWith([unfinished.slice(0, middle), unfinished.slice(middle), ...rest], delayMs);
+      return;
     }
-    parts = parts.filter((part) => part.length > 0);
-    if (parts.length > 0) this.#halved.push(parts);
+    const hasOtherWork = rest.length + this.#halved.length + this.gathered > 0 || admission.hasCandidates;
+    attempts.failedAlone(first, error, hasOtherWork);
+    const isBehind = ({ line }: Envelope): boolean => line !== undefined && line === first.line;
+    this.#continueWith(rest.map((part) => part.filter((envelope) => !isBehind(envelope))));
+    for (const envelope of rest.flat().filter(isBehind).reverse()) keys.stepBack(envelope);
   }
 
   /** Those that have been in a call before are in flight, and are dealt with there. */
@@ -92,8 +90,23 @@ export class BatchDispatcher implements Dispatcher, CallOwner<BatchCall> {
   }
 
   stop(): void {
-    clearTimeout(this.#timer);
+    for (const timer of [this.#timer, ...this.#delays]) clearTimeout(timer);
     this.#uses.attempts.stop();
+  }
+
+  #continueWith(parts: Parts, delayMs = 0): void {
+    const left = parts.filter((part) => part.length > 0);
+    if (left.length === 0) return;
+    if (delayMs === 0) {
+      this.#halved.push(left);
+      return;
+    }
+    const timer = setTimeout(() => {
+      this.#delays.delete(timer);
+      this.#halved.push(left);
+      this.#uses.wake();
+    }, delayMs);
+    this.#delays.add(timer);
   }
 
   /** Returns whether the batch is to run now. */

@@ -7,11 +7,19 @@ import type { Timer } from '../../support/promises.js';
 import type { Envelope } from '../state/envelope.js';
 import type { Gate } from './gate.js';
 
+export interface CircuitEvents {
+  changed(state: 'open' | 'closed'): void;
+  probeDue(): void;
+  /** Several probes in a row have failed on this message, for want of another. */
+  probesOnly(envelope: Envelope): void;
+}
+
+const PROBES_BEFORE_DOUBT = 3;
+
 export class CircuitBreaker implements Gate {
   readonly openMs: number;
   readonly #threshold: number;
-  readonly #wake: () => void;
-  readonly #changed: (state: 'open' | 'closed') => void;
+  readonly #events: CircuitEvents;
   /** The failures in this run that were counted against each message. */
   readonly #charged = new Map<Envelope, number>();
   #runLength = 0;
@@ -19,20 +27,17 @@ export class CircuitBreaker implements Gate {
   #hasManyFailed = false;
   /** The number of the latest call that has succeeded. */
   #lastSuccess = 0;
+  #lastProbed: Envelope | undefined;
+  #repeatedProbes = 0;
   #isOpen = false;
   #isProbeDue = false;
   #isStopped = false;
   #timer: Timer | undefined;
 
-  constructor(
-    { failures, openMs }: { failures: number; openMs: number },
-    wake: () => void,
-    changed: (state: 'open' | 'closed') => void,
-  ) {
+  constructor({ failures, openMs }: { failures: number; openMs: number }, events: CircuitEvents) {
     this.#threshold = failures;
     this.openMs = openMs;
-    this.#wake = wake;
-    this.#changed = changed;
+    this.#events = events;
   }
 
   get isOpen(): boolean {
@@ -56,21 +61,23 @@ export class CircuitBreaker implements Gate {
     this.#hasManyFailed = false;
     if (!this.#isOpen) return;
     this.#isOpen = false;
+    this.#lastProbed = undefined;
     clearTimeout(this.#timer);
-    this.#changed('closed');
+    this.#events.changed('closed');
   }
 
   /** A call threw. If it ran on one message, that has been charged with the failure, which this may undo. */
   failed(envelopes: readonly Envelope[]): void {
     const [first, second] = envelopes;
-    if (!first) return;
+    // Closing cuts calls short, which says nothing of the thing downstream.
+    if (!first || this.#isStopped) return;
     if (!second) this.#charged.set(first, (this.#charged.get(first) ?? 0) + 1);
     if (second || !this.#isAtFault(first)) {
       const id = first.delivery.id();
       this.#hasManyFailed ||= second !== undefined || id !== (this.#firstFailedId ??= id);
       this.#runLength++;
     }
-    if (this.#isOpen) this.#refund();
+    if (this.#isOpen) this.#probeFailed(first);
     else if (this.#hasManyFailed && this.#runLength >= this.#threshold) this.#open();
   }
 
@@ -92,7 +99,14 @@ export class CircuitBreaker implements Gate {
     this.#isOpen = true;
     this.#refund();
     this.#scheduleProbe();
-    this.#changed('open');
+    this.#events.changed('open');
+  }
+
+  #probeFailed(envelope: Envelope): void {
+    this.#refund();
+    this.#repeatedProbes = envelope === this.#lastProbed ? this.#repeatedProbes + 1 : 1;
+    this.#lastProbed = envelope;
+    if (this.#repeatedProbes === PROBES_BEFORE_DOUBT) this.#events.probesOnly(envelope);
   }
 
   #refund(): void {
@@ -105,7 +119,7 @@ export class CircuitBreaker implements Gate {
     if (this.#isStopped) return;
     this.#timer = setTimeout(() => {
       this.#isProbeDue = true;
-      this.#wake();
+      this.#events.probeDue();
     }, this.openMs);
   }
 }

@@ -2,6 +2,7 @@
 import { platform } from '#platform';
 import type { TimeSlice } from '../../scheduling/time-slice.js';
 import { WorkerPool } from '../../scheduling/worker-pool.js';
+import { MillraceError } from '../../support/errors.js';
 import type { Message } from '../message.js';
 import type { ReceiverQueue } from '../receive/receiver-queue.js';
 import type { Reporter } from '../reporter.js';
@@ -53,9 +54,18 @@ export function startListening(uses: Setup): Listening {
 
   const circuit =
     circuitBreaker &&
-    new CircuitBreaker(circuitBreaker, wake, (state) => {
-      if (state === 'closed') uses.circuitClosed();
-      reporter.circuitChanged(state);
+    new CircuitBreaker(circuitBreaker, {
+      changed(state) {
+        if (state === 'closed') uses.circuitClosed();
+        reporter.circuitChanged(state);
+      },
+      probeDue: wake,
+      probesOnly({ delivery, message }) {
+        const text =
+          `The circuit is open, and only message ${delivery.id()} can probe it. If that message is at fault and ` +
+          'not the thing downstream, have retry.if refuse its error, or dead-letter it';
+        reporter.warn(new MillraceError('INVALID_STATE', text), message);
+      },
     });
   const gates = [circuit, rateLimit && new RateLimit(rateLimit, wake)].filter((gate) => gate !== undefined);
   const slots = new Slots(concurrency.count, counters, gates);

@@ -15,6 +15,8 @@ export interface RetryDecision {
   readonly verdict: 'retry' | 'refused' | 'exhausted';
   /** The wait before another attempt, if there is one. */
   readonly delayMs: number;
+  /** That wait is the user's, and not the backoff. */
+  readonly isDelayGiven?: boolean;
   /** One of the user's functions failed, so the plain policy decided. */
   readonly fault?: MillraceError;
 }
@@ -34,10 +36,8 @@ export function decideRetry(
     const isRetried = policy.if ? policy.if(error, message) : true;
     if (isThenable(isRetried)) throw new TypeError('retry.if must not be async');
     if (!isRetried) return { verdict: 'refused', delayMs };
-    return {
-      verdict,
-      delayMs: delay(policy.delayMs?.(error, message), 'The result of retry.delayMs') ?? delayMs,
-    };
+    const given = delay(policy.delayMs?.(error, message), 'The result of retry.delayMs');
+    return { verdict, delayMs: given ?? delayMs, isDelayGiven: given !== undefined };
   } catch (thrown) {
     const fault = wrapError(
       'INVALID_OPTION',

@@ -73,7 +73,10 @@ export class AttachedSource implements DeliverySink, Origin {
         this.#setDown(true);
       },
       warning: (error) => events.warning(error),
-      retrying: () => this.#setDown(true),
+      retrying: () => {
+        this.#forgetWhatWasTold();
+        this.#setDown(true);
+      },
       failed: (error) => {
         this.#forgetLink();
         events.failed(this, error);
@@ -163,8 +166,13 @@ export class AttachedSource implements DeliverySink, Origin {
 
   #forgetLink(): void {
     if (this.#session) this.#queue.detach(this.#session);
-    this.#session = this.withholding = undefined;
+    this.#session = undefined;
     if (this.history.linkEnded(this.#counters.received)) this.#events.wentStale();
+    this.#forgetWhatWasTold();
+  }
+
+  #forgetWhatWasTold(): void {
+    this.withholding = undefined;
     // Another consumer may be taking over.
     if (this.isActive) this.active(false);
   }

@@ -59,6 +59,7 @@ export class ReceiverQueue {
   detach(session: ConsumerSession): void {
     this.#messageCredit.forfeit(session);
     this.#byteCredit.forfeit(session);
+    this.#replenish();
   }
 
   /** Takes credit from a session, for messages that it has appended or that it will not ask for. */

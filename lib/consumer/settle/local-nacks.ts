@@ -1,21 +1,32 @@
+import { platform } from '#platform';
+import { MillraceError } from '../../support/errors.js';
 import type { ReceiverQueue } from '../receive/receiver-queue.js';
+import type { Reporter } from '../reporter.js';
 import type { Envelope } from '../state/envelope.js';
 
 /** So that many small messages cannot be held without bound. */
 const MIN_WEIGHT_BYTES = 1024;
+
+interface Setup {
+  readonly queue: ReceiverQueue;
+  readonly maxBytes: number;
+  readonly reporter: Reporter;
+  readonly arriving: () => void;
+}
 
 /**
  * Redelivers nacked messages where the broker cannot. While they wait they count against the queue's bytes
  * and not its size, so that a few nacks do not stop a small queue.
  */
 export class LocalNacks {
-  readonly #queue: ReceiverQueue;
-  readonly #arriving: () => void;
+  /** Since when they have left the queue no room for other messages. */
+  fullSince: number | undefined;
+  readonly #uses: Setup;
   readonly #waiting = new Set<Envelope>();
+  #bytes = 0;
 
-  constructor(queue: ReceiverQueue, arriving: () => void) {
-    this.#queue = queue;
-    this.#arriving = arriving;
+  constructor(uses: Setup) {
+    this.#uses = uses;
   }
 
   get size(): number {
@@ -26,10 +37,10 @@ export class LocalNacks {
     if (nacked.isStale) return;
     const again = nacked.redelivered();
     this.#waiting.add(again);
-    this.#queue.reserveBytes(weight(again));
+    this.#reserve(weight(again));
     again.startTimer(delayMs, () => {
-      this.#arriving();
-      this.#queue.append(again);
+      this.#uses.arriving();
+      this.#uses.queue.append(again);
       this.#remove(again);
     });
   }
@@ -43,7 +54,17 @@ export class LocalNacks {
   #remove(envelope: Envelope): void {
     envelope.cancelTimer();
     this.#waiting.delete(envelope);
-    this.#queue.reserveBytes(-weight(envelope));
+    this.#reserve(-weight(envelope));
+  }
+
+  #reserve(bytes: number): void {
+    const { queue, maxBytes, reporter } = this.#uses;
+    const isFull = (this.#bytes += bytes) >= maxBytes;
+    this.fullSince = isFull ? (this.fullSince ?? platform.workClock()) : undefined;
+    queue.reserveBytes(bytes);
+    if (!isFull) return;
+    const text = 'Nacked messages that wait in this consumer fill receiverQueueBytes, so no others can come';
+    reporter.warnOnce(new MillraceError('LIMIT_EXCEEDED', `${text}. Raise that, or shorten the nack delay`));
   }
 }
 

@@ -31,6 +31,8 @@ interface Setup {
   readonly acks: AckQueue;
   readonly localNacks: LocalNacks;
   readonly deadLetters: DeadLetters | undefined;
+  /** While true, a call that times out says nothing against its message. */
+  readonly isInOutage: () => boolean;
 }
 
 export class Settler implements MessageOwner {
@@ -234,7 +236,8 @@ export class Settler implements MessageOwner {
         'TIMEOUT',
         `Message ${envelope.delivery.id()} was not settled within ackTimeoutMs (${settings.ackTimeoutMs})`,
       );
-      this.nack(envelope);
+      if (this.#uses.isInOutage()) this.#sendBack(envelope);
+      else this.nack(envelope);
       ReceivedMessage.abort(message, error);
       reporter.warn(error, message);
     });
