@@ -16,6 +16,8 @@ import type { History, Subscription } from './subscription.js';
 export interface Outlet {
   /** The client has yet to read much of what it was sent. */
   readonly isCongested: boolean;
+  /** The client has missed the last ping. */
+  readonly isSilent: boolean;
   send(frame: Uint8Array): void;
   /** Drops the client if it has missed this many pings in a row. */
   dropIfSilent(patience: number): void;
@@ -71,7 +73,7 @@ export class AttachedConsumer implements Member {
   }
 
   yieldIfSilent(): void {
-    this.#outlet.dropIfSilent(this.#patience(true));
+    if (this.#outlet.isSilent) this.#outlet.dropIfSilent(this.#patience(true));
   }
 
   /** Its client is about to be dropped for silence, which one of its messages may have caused. */

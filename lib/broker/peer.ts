@@ -78,6 +78,10 @@ export class Peer {
     return this.#stream.writableNeedDrain && this.#stream.writableLength > DELIVERY_BUFFER_BYTES;
   }
 
+  get isSilent(): boolean {
+    return this.#missedPings > 0;
+  }
+
   listen(events: PeerEvents): void {
     this.#events = events;
   }

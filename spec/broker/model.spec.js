@@ -73,7 +73,7 @@ async function check(type, commands) {
       consumerId: `c${joined++}`,
       position: { kind: 'Earliest' },
     };
-    client.consumer = new AttachedConsumer(store, { isCongested: false, send, dropIfSilent() {} }, request);
+    client.consumer = new AttachedConsumer(store, { isCongested: false, send }, request);
     clients.push(client);
   }
 

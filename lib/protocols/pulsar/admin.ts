@@ -58,14 +58,20 @@ export class Admin {
     return Object.values(parseFields(body)).filter((name) => typeof name === 'string');
   }
 
-  /** Starts it at the earliest message. One that exists is left alone, and gives false. */
-  async createSubscription(topic: Topic, name: string): Promise<boolean> {
-    const request = {
-      method: 'PUT',
-      path: subscriptionPath(topic, name),
-      body: '{"ledgerId":-1,"entryId":-1}',
-    };
-    return (await this.#http.demand(`to create ${show(name)}`, request, EXISTS)).status !== EXISTS;
+  /** One that exists is left alone, and gives false. */
+  async createSubscription(
+    topic: Topic,
+    name: string,
+    at: 'Earliest' | 'Latest' = 'Earliest',
+  ): Promise<boolean> {
+    const body = at === 'Earliest' ? '{"ledgerId":-1,"entryId":-1}' : undefined;
+    const request = { method: 'PUT', path: subscriptionPath(topic, name), body };
+    const { status } = await this.#http.demand(
+      `to create ${show(name)} on ${show(topic.name)}`,
+      request,
+      EXISTS,
+    );
+    return status !== EXISTS;
   }
 
   async deleteSubscription(topic: Topic, name: string): Promise<void> {
@@ -97,22 +103,21 @@ export class Admin {
   }
 
   /** The entry up to which a subscription has acked everything in a partition, or in a topic that has none. */
-  async ackedThrough(topic: Topic, name: string): Promise<Entry | undefined> {
+  async ackedThrough(topic: Topic, name: string): Promise<Entry> {
     const { cursors } = parseFields((await this.#describe(topic, 'internalStats')).body);
     // A durable cursor has its subscription's name escaped as in a form, and a non-durable one has it plain.
     const escaped = new URLSearchParams({ name }).toString().slice('name='.length);
     const cursor = fieldsOf(cursors)[escaped] ?? fieldsOf(cursors)[name];
-    return parseEntry(fieldsOf(cursor).markDeletePosition);
+    const entry = parseEntry(fieldsOf(cursor).markDeletePosition);
+    if (entry) return entry;
+    throw noSubscription(topic, name);
   }
 
   /** Counts entries, over all partitions. */
   async backlog(topic: Topic, name: string): Promise<number> {
     const partitions = await this.statistics(topic, name, 'getPreciseBacklog');
     if (partitions.length > 0) return total(partitions, 'msgBacklog');
-    throw new MillraceError(
-      'TOPIC_NOT_FOUND',
-      `There is no subscription ${show(name)} on a topic ${show(topic.name)}`,
-    );
+    throw noSubscription(topic, name);
   }
 
   async hasTopic(topic: Topic): Promise<boolean> {
@@ -162,6 +167,13 @@ export function isAfter(a: Entry, b: Entry): boolean {
 
 export function total(items: readonly Fields[], field: string): number {
   return items.reduce((sum, item) => sum + (typeof item[field] === 'number' ? item[field] : 0), 0);
+}
+
+function noSubscription(topic: Topic, name: string): MillraceError {
+  return new MillraceError(
+    'TOPIC_NOT_FOUND',
+    `There is no subscription ${show(name)} on a topic ${show(topic.name)}`,
+  );
 }
 
 function parseEntry(text: unknown): Entry | undefined {

@@ -28,14 +28,16 @@ const REFUSALS: Partial<Record<number, Refusal>> = {
   ],
 };
 
-/** One status stands for several of these, and Pulsar 3.0 says 500 for a missing topic. */
+/** Pulsar 3.0 says this with status 412 or 500. */
+const NO_TOPIC = /TopicDoesNotExist|Topic does not exist|(Topic|Namespace) not found/;
+/** One status stands for several of these. */
 const CAUSES: readonly (readonly [RegExp, Refusal | undefined])[] = [
   [
     /IncompatibleSchemaException/,
     ['SCHEMA_REFUSED', 'The topic requires a schema, which the WebSocket API cannot give. Use pulsar://'],
   ],
   [/Producer with name/, ['SUBSCRIPTION_BUSY', 'Another producer has this producerName']],
-  [/TopicDoesNotExist|Topic does not exist|(Topic|Namespace) not found/, REFUSALS[404]],
+  [NO_TOPIC, REFUSALS[404]],
 ];
 
 /** `body` is only matched. It may quote the URL, and so a token. */
@@ -92,7 +94,7 @@ export class AdminHttp {
     if (status === alsoGood && (explained || status !== 404)) return answer;
     if (status === 401 || status === 403) throw refusal(what, status);
     throw new MillraceError(
-      explained && status === 404 ? 'TOPIC_NOT_FOUND' : 'CONNECTION_FAILED',
+      explained && (status === 404 || NO_TOPIC.test(reason)) ? 'TOPIC_NOT_FOUND' : 'CONNECTION_FAILED',
       `The server refused ${what} (HTTP status ${status}). ` +
         (explained ? reason.slice(0, 300) : 'Check that pulsar({ adminUrl }) leads to the admin API'),
     );

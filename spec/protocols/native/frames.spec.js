@@ -25,7 +25,7 @@ const brokerState = () => ({
 
 /** A broker's session whose frames go to `send`. */
 function openSession(state, send) {
-  const peer = { isCongested: false, send, trust() {}, ready() {}, dropIfSilent() {} };
+  const peer = { isCongested: false, send, trust() {}, ready() {} };
   const session = new Session(state, peer);
   peer.drop = () => {
     if (!peer.ended) session.ended();

@@ -135,6 +135,16 @@ describe('A Pulsar consumer session', () => {
         expect([sink.resets, wire.closed]).to.deep.equal([0, false]);
     });
 
+    it("acks and skips the start of the target's batch, on a broker that sends it whole", async () => {
+      const { link, session, sink, deliver } = await openSession();
+      const firstOfBatch = 'CAMQACAAMAI=';
+      await session.seek({ messageId: ids.batched });
+      for (const messageId of [firstOfBatch, ids.batched, firstOfBatch])
+        deliver({ messageId }, link.wires[1]);
+      expect(sink.deliveries.map((each) => each.id())).to.deep.equal([ids.batched, firstOfBatch]);
+      expect(link.wires[1].sentOfType(undefined)).to.deep.equal([{ messageId: firstOfBatch }]);
+    });
+
     it('makes unsubscribe wait for the new sockets', async () => {
       const { link, session } = await openSession();
       await Promise.all([session.seek('Latest'), session.unsubscribe()]);

@@ -47,6 +47,22 @@ describe('A Pulsar with tokens, TLS and the stock frame limit', () => {
     expect(logger.lines.filter(({ level }) => level !== 'debug')).to.deep.equal([]);
   });
 
+  it('lets an ordinary role count a backlog, follow a pattern and stop at the end', async () => {
+    const [client, seen] = [connect({ token: broker.token('worker') }), []];
+    await (await subscribe(client, 'job-1', { initialPosition: 'Latest' })).close();
+    await publish(client, 'job-1', ['a', 'b']);
+    expect(await client.backlog({ topic: 'job-1', subscription: 's' })).to.equal(2);
+    const listener = (message) => void seen.push(message.text());
+    const consumer = await client.subscribe({
+      topicsPattern: /job-\d/,
+      subscription: 's',
+      stopAtEnd: true,
+      listener,
+    });
+    await consumer.closed;
+    expect(seen).to.deep.equal(['a', 'b']);
+  });
+
   it('is not trusted without its authority, or under another name', async () => {
     for (const tls of [undefined, { ca, servername: 'other.test' }]) {
       const client = connect({ url: broker.secureUrl, tls, token: broker.token() });

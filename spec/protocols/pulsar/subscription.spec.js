@@ -167,4 +167,33 @@ describe('Subscribing on Pulsar', () => {
     for (const [status, code] of Object.entries(codes))
       expect(handler.refused(Number(status)).code).to.equal(code);
   });
+
+  it('tells refusals of one status apart by their text, and shows none of it', async () => {
+    const { handler } = (await openSession()).wire;
+    const refusals = [
+      [409, 'IncompatibleSchemaException', 'SCHEMA_REFUSED'],
+      [409, 'Exclusive consumer is already connected', 'SUBSCRIPTION_BUSY'],
+      [500, 'Topic does not exist', 'TOPIC_NOT_FOUND'],
+      [401, 'Topic does not exist', 'AUTH_FAILED'],
+    ];
+    for (const [status, text, code] of refusals) {
+      const error = handler.refused(status, `<h2>${text}</h2> ?token=hunter2`);
+      expect([error.code, error.message.includes('hunter2')]).to.deep.equal([code, false]);
+    }
+  });
+
+  it('leaves no subscription behind that it could not move to its initialPosition', async () => {
+    const link = fakeLink({ admin: ({ method }) => (method === 'POST' ? [403] : undefined) });
+    await failsWith(openSession({ initialPosition: new Date(5) }, link), 'AUTH_FAILED');
+    expect(link.requests.map(({ method }) => method)).to.deep.equal(['GET', 'PUT', 'POST', 'DELETE']);
+  });
+
+  it("asks the socket for 'Latest' only if the admin API did not make the subscription", async () => {
+    const positions = [];
+    for (const admin of [() => [204], () => [409], () => [403]]) {
+      const { wire } = await openSession({ initialPosition: 'Latest' }, fakeLink({ admin }));
+      positions.push(queryOf(wire).subscriptionInitialPosition);
+    }
+    expect(positions).to.deep.equal(['Earliest', 'Earliest', 'Latest']);
+  });
 });

@@ -31,6 +31,14 @@ describe('Pulsar over WebSocket', () => {
       client = connect({ logger: (logger = recordingLogger()) });
     });
 
+    it('says that the topic is missing meanwhile', async () => {
+      await forceDelete(topic);
+      await failsWith(client.createProducer({ topic }), 'TOPIC_NOT_FOUND', 'orders');
+      for (const initialPosition of ['Earliest', 'Latest', new Date()]) {
+        await failsWith(subscribe(client, topic, { initialPosition }), 'TOPIC_NOT_FOUND');
+      }
+    });
+
     it('reopens its producer', async () => {
       const producer = await client.createProducer({ topic });
       await forceDelete(topic);
@@ -102,6 +110,17 @@ describe('Pulsar over WebSocket', () => {
       await drained(topic);
       const [letter] = await pull(await subscribe(client, dead, { subscription: 'dead-letters' }), 1);
       expect(letter.eventTime).to.equal(message.eventTime).and.equal(1.7e18);
+    });
+  });
+
+  it("skips no backlog when a subscription that began at 'Latest' is deleted under its consumer", async () => {
+    const [client, topic, seen] = [connect(), harness.newTopic(), new Set()];
+    const consumer = await subscribe(client, topic, { initialPosition: 'Latest', receiverQueueSize: 2 });
+    await publish(client, topic, numbers(30));
+    await harness.admin('DELETE', `${topicPath(topic)}/subscription/s?force=true`);
+    await until(async () => {
+      seen.add((await consumer.receive({ timeoutMs: 100 }))?.text());
+      return numbers(30).every((text) => seen.has(text));
     });
   });
 

@@ -50,6 +50,16 @@ export async function planSeek(
   );
 }
 
+/**
+ * If a subscription is deleted, alone or with its topic, the service makes it again unasked, at the socket's position.
+ * That must not skip a backlog, so the socket asks for the latest message only if the admin API could not.
+ */
+export async function startAtLatest(admin: Admin, { topic, durableName }: Cursor): Promise<Start> {
+  if (durableName === undefined) return { position: 'Latest' };
+  const isNew = await admin.ifPrompt(admin.createSubscription(topic, durableName, 'Latest'));
+  return { position: isNew === undefined ? 'Latest' : 'Earliest' };
+}
+
 /** Starts a new subscription at a time or a message. One that exists is not moved. */
 export async function startAt(
   admin: Admin,

@@ -11,7 +11,7 @@ import {
   type SessionSpec,
 } from './consumer-session.js';
 import { KeyWatch } from './key-watch.js';
-import { type Start, startAfter, startAt } from './seek.js';
+import { type Start, startAfter, startAt, startAtLatest } from './seek.js';
 import { TopicEnd } from './topic-end.js';
 
 const EARLIEST_IN_DOUBT =
@@ -86,7 +86,7 @@ export class TopicSource implements Source<Delivered>, SessionOwner {
 
   async #begin(admin: Admin): Promise<[Start, caveat?: MillraceError]> {
     const { topic, durableName, initialPosition: target, isLate } = this.#spec;
-    if (target === 'Latest') return [{ position: target }];
+    if (target === 'Latest') return [await startAtLatest(admin, this.#spec)];
     if (target !== 'Earliest' && durableName !== undefined) return [await startAt(admin, this.#spec, target)];
 
     const start: Start =

@@ -40,10 +40,8 @@ export class TopicEnd {
   /** A partition that has been reached is not asked about again. */
   async isReachedBy(admin: Admin, subscription: string): Promise<boolean> {
     for (const mark of this.#unreached) {
-      if (mark.last) {
-        const acked = await admin.ackedThrough(mark.partition, subscription);
-        if (!acked || isAfter(mark.last, acked)) return false;
-      }
+      if (mark.last && isAfter(mark.last, await admin.ackedThrough(mark.partition, subscription)))
+        return false;
       this.#unreached.delete(mark);
     }
     return true;
