@@ -68,7 +68,7 @@ function dial(
   let tcp: TcpSocket | undefined;
   let end: SocketEnd | undefined;
 
-  socket.on('upgrade', (response) => (tcp = response.socket));
+  socket.on('upgrade', (response: { socket: TcpSocket | null }) => (tcp = response.socket ?? undefined));
   socket.on('unexpected-response', (_request, response) => {
     const refusal = {
       status: response.statusCode,

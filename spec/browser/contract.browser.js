@@ -7,11 +7,10 @@ import { expect } from 'chai';
 import mocharc from '../../.mocharc.json' with { type: 'json' };
 import { root } from './project.js';
 
-/** Mocha's arguments. A browser has only WebSockets. */
 const SUITES = {
-  'the embedded broker': ['spec/contract/embedded.spec.js'],
-  NATS: ['spec/contract/jetstream.brokers.js', '--grep=NATS (2.9|current) over ws'],
-  Pulsar: ['spec/contract/pulsar.brokers.js'],
+  'the embedded broker': 'spec/contract/embedded.spec.js',
+  NATS: 'spec/contract/jetstream.brokers.js',
+  Pulsar: 'spec/contract/pulsar.brokers.js',
 };
 
 describe("The client on a browser's platform", () => {
@@ -21,8 +20,8 @@ describe("The client on a browser's platform", () => {
       const mocha = ['node_modules/mocha/bin/mocha.js', '--no-config', '--reporter=dot', '--timeout=120000'];
       const child = spawn(
         process.execPath,
-        [...nodeOptions.map((option) => `--${option}`), ...mocha, `--require=${mocharc.require}`, ...suite],
-        { cwd: root, stdio: ['ignore', 'pipe', 'inherit'] },
+        [...nodeOptions.map((option) => `--${option}`), ...mocha, `--require=${mocharc.require}`, suite],
+        { cwd: root, env: { ...process.env, NATS_TRANSPORTS: 'ws' }, stdio: ['ignore', 'pipe', 'inherit'] },
       );
       const [report, [code]] = await Promise.all([text(child.stdout), once(child, 'close')]);
       expect(code, report).to.equal(0);
