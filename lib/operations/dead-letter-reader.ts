@@ -15,6 +15,8 @@ const BATCH = { maxMessages: 500, maxBytes: 4 * 1024 * 1024, timeoutMs: 0 };
 const QUIET_MS = { native: 100, jetstream: 100, pulsar: 1000 };
 /** Longer than JetStream takes to send again what a killed run had in hand. */
 const STALL_MS = 45_000;
+/** How long to wait for the rest of those that an earlier run handed back. */
+const GATHER_MS = 2000;
 
 export class DeadLetterReader {
   readonly #consumer: Consumer;
@@ -26,6 +28,7 @@ export class DeadLetterReader {
   readonly #seen = new Set<string>();
   /** At least how many there were at the start. Those that came later only add to it. */
   #expected = Infinity;
+  #inOrder: Message[] = [];
 
   static async open(
     host: Host,
@@ -34,6 +37,7 @@ export class DeadLetterReader {
   ): Promise<DeadLetterReader> {
     const { topic, dryRun, signal } = settings;
     const isJetStream = internals.protocolName === 'jetstream';
+    const { features } = await internals.loadProtocol();
     const readAs = async (subscription: string): Promise<DeadLetterReader> => {
       // Without the subscription nothing was ever moved, so a dry run can read all and leave no trace.
       const isDurable = !dryRun || (await exists(host, topic, subscription));
@@ -44,6 +48,8 @@ export class DeadLetterReader {
         stopAtEnd: true,
         // Exclusive keeps a second run out, and Pulsar does not cap how many such a consumer leaves unacked.
         subscriptionType: isJetStream ? 'Shared' : 'Exclusive',
+        // An encrypted message is moved as it is, with no key.
+        ...(features.decryption === true && { decryption: { onFailure: 'Consume' } }),
         ...(isDurable ? { subscription } : { subscriptionMode: 'NonDurable' }),
       });
       return new DeadLetterReader(consumer, isDurable, internals, settings);
@@ -79,7 +85,8 @@ export class DeadLetterReader {
   /** The next dead letters, or none at the end. */
   async read(): Promise<Message[]> {
     try {
-      return await this.#nextBatch();
+      if (this.#inOrder.length === 0) this.#inOrder = await this.#nextInOrder();
+      return this.#inOrder.splice(0, BATCH.maxMessages);
     } catch (error) {
       if (this.#internals.isClosed() || !hasCode(error, 'CLOSED')) throw error;
       return [];
@@ -112,22 +119,36 @@ export class DeadLetterReader {
     return !this.#consumer.isPastEnd(message);
   }
 
-  async #nextBatch(): Promise<Message[]> {
-    const { topic } = this.#settings;
+  async #nextInOrder(): Promise<Message[]> {
+    const batch = await this.#nextBatch(STALL_MS);
+    if (!batch) throw this.#stalled();
+    if (this.#internals.protocolName !== 'jetstream') return batch;
+    // JetStream sends what was handed back before all else, but in the order of the handing back.
+    for (let more: Message[] | undefined = batch; more?.at(-1)?.redeliveryCount;) {
+      more = await this.#nextBatch(GATHER_MS);
+      batch.push(...(more ?? []));
+    }
+    return batch.sort((one, other) => streamSequence(one) - streamSequence(other));
+  }
+
+  /** Gives none at the end, and `undefined` if there are more which have not come in that time. */
+  async #nextBatch(timeoutMs: number): Promise<Message[] | undefined> {
     const quietMs = QUIET_MS[this.#internals.protocolName];
-    for (let waitedMs = 0; waitedMs < STALL_MS; waitedMs += quietMs) {
+    for (let waitedMs = 0; waitedMs < timeoutMs; waitedMs += quietMs) {
       const fresh = await this.#receive(quietMs);
       if (fresh.length > 0) return fresh;
       if (await this.#hasSeenAll()) return this.#receive(0);
     }
+    return undefined;
+  }
+
+  #stalled(): MillraceError {
+    const what = `${this.#settings.topic} has more dead letters, but none has come for ${STALL_MS / 1000} s`;
     const cause =
       this.#consumer.state === 'ready'
-        ? `Another consumer of the subscription ${SUBSCRIPTION} may be holding them`
+        ? `Another consumer of ${SUBSCRIPTION} may hold them, or the broker may cap how many are left unacked`
         : 'The connection is down';
-    throw new MillraceError(
-      'TIMEOUT',
-      `${topic} has more dead letters, but none has come for ${STALL_MS / 1000} s. ${cause}`,
-    );
+    return new MillraceError('TIMEOUT', `${what}. ${cause}`);
   }
 
   /** Gives none if nothing new has come in that time. */
@@ -165,6 +186,11 @@ async function exists(host: Host, topic: string, subscription: string): Promise<
     if (hasCode(error, 'TOPIC_NOT_FOUND')) return false;
     throw error;
   }
+}
+
+/** A JetStream message's id is its stream, a colon and this. */
+function streamSequence({ id }: Message): number {
+  return Number(id.slice(id.lastIndexOf(':') + 1));
 }
 
 function hasCode(error: unknown, code: MillraceError['code']): boolean {

@@ -15,5 +15,6 @@ export interface Host {
 export interface HostInternals {
   readonly protocolName: Protocol['name'];
   readonly logger: Logger;
+  loadProtocol(): Protocol | Promise<Protocol>;
   isClosed(): boolean;
 }
