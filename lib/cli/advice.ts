@@ -1,20 +1,41 @@
 // The library's errors advise in terms of its options. This puts them in terms of the command's flags.
+import type { Protocol } from '../seam/protocol.js';
 import { PROTOCOL_ADVICE } from '../support/wrong-protocol.js';
-import { describeError } from '../support/errors.js';
+import { describeError, MillraceError } from '../support/errors.js';
 
 const REWORDINGS: readonly (readonly [string | RegExp, string])[] = [
   [PROTOCOL_ADVICE.native, "Millrace's embedded broker: leave --protocol out"],
   [PROTOCOL_ADVICE.pulsar, 'Pulsar: use --protocol pulsar'],
   [PROTOCOL_ADVICE.jetstream, 'NATS: use --protocol jetstream'],
-  ['use jetstream({ createStream: true })', 'add --create-stream'],
-  ['token, or auth in jetstream()', 'MILLRACE_TOKEN, --creds, or the user and password in --url'],
-  ['set token to', 'set MILLRACE_TOKEN to'],
-  ['Check the token', 'Check MILLRACE_TOKEN'],
+  [
+    /Create one, or use jetstream\(\{ createStream.* its domain/,
+    'If one does behind a leaf node, give its --domain. Otherwise create one, or add --create-stream',
+  ],
+  ['name the stream in jetstream()', 'add --stream'],
+  ['give jetstream() an inboxPrefix', 'give an --inbox-prefix'],
+  ['jetstream() takes domain or apiPrefix', 'Give --domain or --api-prefix'],
+  ['use jetstream({ bind: true })', 'add --bind'],
+  ['bind: true', '--bind'],
+  ['domain or apiPrefix in jetstream()', '--domain or --api-prefix'],
+  ['token, or auth in jetstream()', 'MILLRACE_TOKEN, --creds, --nkey, --user or --token-file'],
+  ['set token to', 'set MILLRACE_TOKEN or --token-file to'],
+  ['Check the token', 'Check MILLRACE_TOKEN or --token-file'],
   ['The token is missing', 'MILLRACE_TOKEN is missing'],
+  ['The token function must give', '--token-file must hold'],
+  ['The token function failed: ', ''],
+  [
+    "the client's tls option (ca, servername, cert, key)",
+    '--tls-ca, --tls-servername, --tls-cert and --tls-key',
+  ],
+  ['tls is set, but url', 'A --tls flag is given, but --url'],
+  ['in a new client with no tls option', 'with no --tls flag'],
+  [/\btls\.(ca|cert|key|servername)\b/g, '--tls-$1'],
   [', and give it as pulsar({ maxFrameBytes })', ''],
-  ['. Set pulsar({ adminUrl })', ''],
-  ['pulsar({ adminUrl })', '--url'],
+  [', or call backlog() on the consumer', ''],
+  [/pulsar\(\{ adminUrl \}\)|^adminUrl/g, '--admin-url'],
+  [/pulsar\(\{ listenerName \}\)|\blistenerName\b/g, '--listener-name'],
   ['this is its WebSocket port', '--url is its WebSocket port'],
+  ['with the option to', 'with --to'],
   ['Choose another host or port', 'Choose another --host or --port'],
   [/within connectTimeoutMs \((\d+)\)/, 'within $1 ms. Check --url, and that the broker is running'],
   [/within sendTimeoutMs \((\d+)\)/, 'within $1 ms'],
@@ -22,8 +43,14 @@ const REWORDINGS: readonly (readonly [string | RegExp, string])[] = [
   [/\bmaxMessageBytes\b/g, '--max-message-bytes'],
   [/\bmaxBytes\b/g, '--max-bytes'],
   [/^allowedOrigins\S*/, '--allow-origin'],
-  [/^auth\.(creds|nkeySeed) must be .*/, '--creds must name a .creds file, or a file with an nkey seed'],
-  [/^(url|subscription|host) /, '--$1 '],
+  [
+    /^auth\.(creds|nkeySeed) must be .*/,
+    '--creds must name a .creds file, and --nkey must name a file with an nkey seed',
+  ],
+  [/^auth\.oauth2\.issuerUrl/, '--oauth2-issuer'],
+  [/^(api|inbox)Prefix /, '--$1-prefix '],
+  [/^(initialPosition(\.messageId)?|messageId) /, '--from '],
+  [/^(url|subscription|host|to|stream|domain) /, '--$1 '],
   [/^topic /, 'TOPIC '],
   [/^token /, 'The token '],
 ];
@@ -33,10 +60,22 @@ export function explain(error: unknown): string {
   return REWORDINGS.reduce((text, [theirs, ours]) => text.replace(theirs, ours), describeError(error));
 }
 
+/** What the user has given already. */
+export interface Situation {
+  readonly protocol: Protocol['name'];
+  readonly isDefaultUrl: boolean;
+}
+
+/** Takes out of a connection's error the advice that the user has followed, or cannot follow. */
+export function fitAdvice(error: unknown, { protocol, isDefaultUrl }: Situation): unknown {
+  if (!(error instanceof MillraceError) || error.code !== 'CONNECTION_FAILED') return error;
+  const text = error.message.replace(`. If the server is ${PROTOCOL_ADVICE[protocol]}`, '');
+  return new MillraceError(error.code, isDefaultUrl ? withDefaultUrlAdvice(text, protocol) : text);
+}
+
 /** Someone who gave no --url has most likely started no broker. */
-export function withDefaultUrlAdvice(text: string): string {
-  return text.replace(
-    /Check that the broker is running.*/,
-    'Start a broker with "millrace broker", or give --url',
-  );
+export function withDefaultUrlAdvice(text: string, protocol: Protocol['name'] = 'native'): string {
+  const advice =
+    protocol === 'native' ? 'Start a broker with "millrace broker", or give --url' : 'Give --url';
+  return text.replace(/Check that the broker is running.*/, advice);
 }

@@ -1,5 +1,6 @@
 // Reads a command line. Errors quote names but never values, since a misplaced one may be a credential.
 import { nearest } from '../support/options.js';
+import { SECRET_FLAGS } from './broker-flags.js';
 import type { Command } from './command.js';
 import { Given, UsageError } from './given.js';
 
@@ -18,6 +19,12 @@ const SYNONYMS = new Map([
   ['subscribe', 'consume'],
   ['sub', 'consume'],
   ['tail', 'consume'],
+  ['backlog', 'stats'],
+  ['lag', 'stats'],
+  ['info', 'stats'],
+  ['replay', 'redrive'],
+  ['requeue', 'redrive'],
+  ['retry', 'redrive'],
   ['--server', '--url'],
   ['--broker', '--url'],
   ['--host', '--url'],
@@ -28,6 +35,15 @@ const SYNONYMS = new Map([
   ['--max-messages', '--count'],
   ['--offset', '--from'],
   ['-n', '--count'],
+  ['--count', '--limit'],
+  ['--since', '--from'],
+  ['--filter', '--match'],
+  ['--follow', '--watch'],
+  ['--username', '--user'],
+  ['--ca', '--tls-ca'],
+  ['--cacert', '--tls-ca'],
+  ['--cert', '--tls-cert'],
+  ['--js-domain', '--domain'],
 ]);
 
 export function parseArguments(argv: readonly string[], commands: readonly Command[]): Request {
@@ -43,9 +59,7 @@ export function parseArguments(argv: readonly string[], commands: readonly Comma
   const names = commands.map(({ name }) => name);
   if (!isPlainName(first) || first.startsWith('-'))
     throw new UsageError(`Start with a command: ${names.join(', ')}. See millrace --help`);
-  throw new UsageError(
-    `There is no command ${first}; did you mean ${suggest(first, names)}? See millrace --help`,
-  );
+  throw new UsageError(`There is no command ${first}${didYouMean(first, names)} See millrace --help`);
 }
 
 function readArguments(words: string[], command: Command): Given {
@@ -58,7 +72,10 @@ function readArguments(words: string[], command: Command): Given {
   const { name, operands } = command;
   const usage = `Usage: ${['millrace', name, ...operands].join(' ')} [flags]`;
   const missing = operands[given.operands.length];
-  if (given.operands.some((word) => /^(wss?|nats|pulsar):\/\//i.test(word)) && '--url' in command.flags)
+  if (
+    given.operands.some((word) => /^(wss?|nats|tls|pulsar(\+ssl)?):\/\//i.test(word)) &&
+    '--url' in command.flags
+  )
     throw new UsageError(`Give the broker's address with --url. ${usage}`);
   if (missing && !missing.startsWith('[')) throw new UsageError(`${missing} is missing. ${usage}`);
   if (given.operands.length > operands.length) throw new UsageError(`Too many arguments. ${usage}`);
@@ -86,24 +103,25 @@ function unknownFlag(word: string, { name, flags, operands }: Command): UsageErr
   // A short flag may have its value attached.
   const flag = word.startsWith('--') || known.includes(`-${word}`) ? word : word.slice(0, 2);
   const operand = flag.slice(2).toUpperCase();
-  let advice = `did you mean ${suggest(flag, [...known, '--help', '--version'])}?`;
-  if (flag === '--token' && !(flag in flags)) advice = 'set MILLRACE_TOKEN instead.';
+  let advice = didYouMean(flag, [...known, '--help', '--version']);
+  const variable = '--url' in flags && SECRET_FLAGS.get(flag);
+  if (variable) advice = `; set ${variable} instead.`;
   else if (operands.includes(operand) || operands.includes(`[${operand}]`))
-    advice = `write millrace ${name} ${operands.join(' ')}.`;
+    advice = `; write millrace ${name} ${operands.join(' ')}.`;
   const what = isPlainName(flag) ? `flag ${flag}` : 'such flag';
-  return new UsageError(`${name} has no ${what}; ${advice} See millrace ${name} --help`);
+  return new UsageError(`${name} has no ${what}${advice} See millrace ${name} --help`);
 }
 
-function suggest(word: string, known: string[]): string {
+/** Ends a sentence, with a suggestion if a name is close. */
+function didYouMean(word: string, known: string[]): string {
   const bare = (name: string): string => name.replace(/^-+/, '');
-  return (
+  const meant =
     known.find((name) => name === SYNONYMS.get(word)) ??
     known.find((name) => bare(name).startsWith(bare(word))) ??
-    nearest(word, known) ??
-    ''
-  );
+    nearest(word, known);
+  return meant === undefined ? '.' : `; did you mean ${meant}?`;
 }
 
 function isPlainName(word: string): boolean {
-  return /^[a-z_-]{1,24}$/i.test(word);
+  return /^(--oauth2)?[a-z_-]{1,24}$/i.test(word);
 }

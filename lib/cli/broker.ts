@@ -1,7 +1,7 @@
 import { startBroker } from '../broker/index.js';
 import { HIGHEST_MAX_MESSAGE_BYTES } from '../broker/limits.js';
+import { DEFAULT_PORT } from './broker-flags.js';
 import type { Command } from './command.js';
-import { DEFAULT_PORT } from './session.js';
 import { tokenFrom, whenAborted, write } from './surroundings.js';
 
 const LOOPBACK = /^(localhost|127(\.\d+){3}|::1)$/i;

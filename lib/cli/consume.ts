@@ -1,7 +1,9 @@
 import { explain } from './advice.js';
+import { BROKER_FLAGS } from './broker-flags.js';
 import type { Command } from './command.js';
 import { BATCH_MESSAGES, Printer } from './printer.js';
-import { GRACE_MS, Session, SESSION_FLAGS, TOKEN_NOTE } from './session.js';
+import { GRACE_MS, Session } from './session.js';
+import { startPosition } from './start-position.js';
 import { messages } from './status.js';
 
 export const consume: Command = {
@@ -10,17 +12,24 @@ export const consume: Command = {
   operands: ['TOPIC'],
   flags: {
     '--subscription': { value: 'NAME', help: 'Consume durably, going on from where that name left off' },
-    '--from': { value: 'WHERE', help: 'earliest or latest. Default: earliest for a new subscription' },
+    '--from': {
+      value: 'WHERE',
+      help: 'earliest, latest, a time or an id. Default: earliest for a new subscription',
+    },
     '--count': { value: 'N', help: 'End after N messages, and hand back the rest' },
+    '--until-end': { help: 'End after the messages that TOPIC holds now' },
     '--json': { help: "Print an object with the message's fields in place of its payload" },
-    ...SESSION_FLAGS,
+    ...BROKER_FLAGS,
   },
-  notes: `Without --subscription it leaves nothing on the broker, and by default shows only new messages.\n${TOKEN_NOTE}`,
+  notes: 'Without --subscription it leaves nothing on the broker, and by default shows only new messages.',
 
   async run(given, surroundings, status) {
     const [topic = ''] = given.operands;
     const subscription = given.text('--subscription');
-    const from = given.choice('--from', ['earliest', 'latest']);
+    const from = given.text('--from');
+    const stopAtEnd = given.has('--until-end');
+    // From the latest message up to the end there would be nothing to show.
+    const initialPosition = from === undefined ? (stopAtEnd ? 'Earliest' : undefined) : startPosition(from);
     const count = given.integer('--count', 0) ?? Infinity;
     const session = new Session(given, surroundings, status);
     try {
@@ -29,7 +38,8 @@ export const consume: Command = {
           topic,
           subscription,
           subscriptionMode: subscription ? 'Durable' : 'NonDurable',
-          initialPosition: from && (from === 'earliest' ? 'Earliest' : 'Latest'),
+          initialPosition,
+          stopAtEnd,
           receiverQueueSize: Math.max(1, Math.min(count, BATCH_MESSAGES)),
         }),
       );
@@ -38,7 +48,7 @@ export const consume: Command = {
         if (consumer.state === 'reconnecting') session.reconnecting(error);
         else status.warn(explain(error));
       });
-      if (!subscription && !from)
+      if (!subscription && !initialPosition)
         status.chat('Waiting for new messages. --from earliest shows older ones too');
       const printer = new Printer(consumer, given.has('--json'), surroundings, status);
       await printer.print(count);

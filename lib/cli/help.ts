@@ -1,3 +1,4 @@
+import { BROKER_FLAGS } from './broker-flags.js';
 import type { Command } from './command.js';
 
 const EXIT_CODES = 'Exit codes: 0 done, 1 failed, 2 wrong usage, 130 after Ctrl-C, 143 after SIGTERM.';
@@ -18,15 +19,21 @@ ${EXIT_CODES}
 }
 
 export function helpFor(command: Command): string {
-  const flags = Object.entries(command.flags);
+  const flagTable = (isForBroker: boolean): string =>
+    table(
+      Object.entries(command.flags)
+        .filter(([name]) => name in BROKER_FLAGS === isForBroker)
+        .map(([name, { value, help }]) => [value ? `${name} ${value}` : name, help]),
+    );
+  const reaching = '--url' in command.flags ? `\nTo reach the broker:\n${flagTable(true)}\n\n` : '';
   return `Usage: millrace ${synopsis(command)} [flags]
 
 ${command.summary}.
 
-${table(flags.map(([name, { value, help }]) => [value ? `${name} ${value}` : name, help]))}
+${flagTable(false)}
 
 ${command.notes}
-${EXIT_CODES}
+${reaching}${EXIT_CODES}
 `;
 }
 

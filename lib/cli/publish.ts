@@ -2,11 +2,12 @@ import { isUtf8 } from 'node:buffer';
 import type { Readable } from 'node:stream';
 import type { Producer } from '../index.js';
 import { explain } from './advice.js';
+import { BROKER_FLAGS } from './broker-flags.js';
 import type { Command } from './command.js';
 import { openFile, readLines } from './input.js';
 import { keyOf } from './key-field.js';
 import { SendWindow } from './send-window.js';
-import { GRACE_MS, Session, SESSION_FLAGS, TOKEN_NOTE } from './session.js';
+import { GRACE_MS, Session } from './session.js';
 import { messages, type Status } from './status.js';
 import { whenAborted } from './surroundings.js';
 
@@ -27,9 +28,9 @@ export const publish: Command = {
   operands: ['TOPIC', '[FILE]'],
   flags: {
     '--key-field': { value: 'NAME', help: "Each line is JSON, and this field is its message's key" },
-    ...SESSION_FLAGS,
+    ...BROKER_FLAGS,
   },
-  notes: `Without FILE, or with -, it reads standard input. Blank lines are skipped.\n${TOKEN_NOTE}`,
+  notes: 'Without FILE, or with -, it reads standard input. Blank lines are skipped.',
 
   async run(given, surroundings, status) {
     const [topic = '', file = '-'] = given.operands;

@@ -8,17 +8,20 @@ import type { Command } from './command.js';
 import { consume } from './consume.js';
 import { helpFor, overview } from './help.js';
 import { publish } from './publish.js';
+import { redrive } from './redrive.js';
+import { stats } from './stats.js';
 import { Status } from './status.js';
 import { type Surroundings, tokenFrom, write } from './surroundings.js';
 
-const COMMANDS: readonly Command[] = [broker, publish, consume];
+const COMMANDS: readonly Command[] = [broker, publish, consume, stats, redrive];
 
 /** Runs one command line, and resolves with its exit code. A clean end after an interrupt is 0. Never rejects. */
 export async function run(argv: readonly string[], surroundings: Surroundings): Promise<number> {
   const { stdout, stderr } = surroundings;
   // `write` reports a failure of standard output, and one of standard error has nowhere to go.
   for (const stream of [stdout, stderr]) stream.on('error', () => undefined);
-  const status = new Status(stderr, tokenFrom(surroundings));
+  const status = new Status(stderr);
+  status.hide(tokenFrom(surroundings));
   try {
     const request = parseArguments(argv, COMMANDS);
     if (request.wants === 'version') {

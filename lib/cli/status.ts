@@ -1,5 +1,5 @@
 // All that the command writes to standard error.
-// - A notice is one line, with no control character and no token, whatever a broker or a file put in it.
+// - A notice is one line, with no control character and no secret, whatever a broker or a file put in it.
 // - Progress is one more line, on terminals only, and is erased before anything else is written.
 import type { Timer } from '../support/promises.js';
 import { escapeControls } from './escaping.js';
@@ -8,22 +8,25 @@ import type { Output } from './surroundings.js';
 const REDRAW_MS = 200;
 const ERASE_LINE = '\r\x1b[K';
 /** Hiding a shorter one would garble ordinary words, and so give it away. */
-const SHORTEST_HIDDEN_TOKEN = 6;
+const SHORTEST_HIDDEN = 6;
 
 export class Status {
   readonly #stderr: Output;
-  readonly #token: string | undefined;
+  readonly #secrets = new Set<string>();
   #timer: Timer | undefined;
   #shown = '';
   #lastWarning = '';
 
-  constructor(stderr: Output, token: string | undefined) {
+  constructor(stderr: Output) {
     this.#stderr = stderr;
-    this.#token = token && token.length >= SHORTEST_HIDDEN_TOKEN ? token : undefined;
+  }
+
+  hide(secret: string | undefined): void {
+    if (secret && secret.length >= SHORTEST_HIDDEN) this.#secrets.add(secret);
   }
 
   say(text: string): void {
-    const safe = this.#token ? text.replaceAll(this.#token, '[token]') : text;
+    const safe = [...this.#secrets].reduce((rest, secret) => rest.replaceAll(secret, '[token]'), text);
     this.#draw('');
     this.#stderr.write(`millrace: ${escapeControls(safe)}\n`);
   }

@@ -84,6 +84,7 @@ export async function openDesk(options) {
     client,
     publish: command('publish'),
     consume: command('consume'),
+    run: (name, flags) => command(name)(flags),
     stats: () => broker.stats('orders', 'work'),
     async fill(values, sendOptions) {
       const producer = await client.createProducer({ topic: 'orders' });

@@ -1,4 +1,6 @@
-import { readFileSync } from 'node:fs';
+import { once } from 'node:events';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { parseArguments } from '../../lib/cli/arguments.js';
@@ -6,9 +8,12 @@ import { UsageError } from '../../lib/cli/given.js';
 import { broker } from '../../lib/cli/broker.js';
 import { consume } from '../../lib/cli/consume.js';
 import { publish } from '../../lib/cli/publish.js';
-import { expectError, millrace } from './rig.js';
+import { redrive } from '../../lib/cli/redrive.js';
+import { stats } from '../../lib/cli/stats.js';
+import { afterSpec } from '../support/cleanup.js';
+import { expectError, millrace, openDesk, scratchFile } from './rig.js';
 
-const commands = [broker, publish, consume];
+const commands = [broker, publish, consume, stats, redrive];
 const read = (path) => readFileSync(new URL(`../../${path}`, import.meta.url), 'utf8');
 
 describe('the command line', () => {
@@ -40,9 +45,10 @@ describe('the command line', () => {
     };
     for (const [name, flags] of Object.entries(released)) {
       const { out } = await millrace([name, '--help']);
-      expect(out.match(/(?<=^ {2})--[\w-]+/gm)).to.deep.equal(flags);
-      for (const flag of flags) expect(read('docs/command.md')).to.include(`\`${flag}`);
+      expect(out.match(/(?<=^ {2})--[\w-]+/gm)).to.include.members(flags);
     }
+    for (const flag of commands.flatMap(({ flags }) => Object.keys(flags)))
+      expect(read('docs/command.md')).to.include(`\`${flag}`);
   });
 
   const misuses = [
@@ -82,6 +88,32 @@ describe('the command line', () => {
     ['consume t --protocol jetstream --creds LICENSE', '--creds must name a .creds file'],
     ['consume t --protocol jetstream --creds LICENSE --url ws://a:b@127.0.0.1:1', 'not both'],
     ['consume \x1b', 'TOPIC must be a string that is not empty and has no control characters'],
+    ['zzz', 'There is no command zzz. See millrace --help'],
+    ['consume t --zzz', 'consume has no flag --zzz. See millrace consume --help'],
+    ['stats t', '--subscription is missing'],
+    ['redrive', 'DLQ is missing'],
+    ['redrive t --count 1', 'did you mean --limit?'],
+    ['redrive t pulsar+ssl://127.0.0.1:1', "Give the broker's address with --url"],
+    ['consume t --url nats://127.0.0.1:1 --protocol native', 'Leave out --protocol native'],
+    ['consume t --url pulsar://127.0.0.1:1 --domain hub', '--domain needs a --url that starts with nats://'],
+    ['consume t --url nats://127.0.0.1:1 --password x', 'set MILLRACE_PASSWORD instead'],
+    ['consume t --url nats://127.0.0.1:1 --user anna', '--user needs MILLRACE_PASSWORD or --password-file'],
+    ['consume t --url nats://127.0.0.1:1 --password-file LICENSE', '--password-file needs --user'],
+    ['consume t --url nats://127.0.0.1:1 --nkey LICENSE', '--nkey must name a file with'],
+    ['consume t --url nats://127.0.0.1:1 --nkey LICENSE --user anna', 'Give --nkey or --user, not both'],
+    ['consume t --url nats://127.0.0.1:1 --inbox-prefix *', '--inbox-prefix must'],
+    ['consume t --url nats://127.0.0.1:1 --domain a.b', '--domain must'],
+    ['consume t --url pulsar://127.0.0.1:1 --admin-url x', '--admin-url must'],
+    ['consume t --url pulsar://127.0.0.1:1 --oauth2-scope s', '--oauth2-scope needs --oauth2-issuer'],
+    [
+      'consume t --url pulsar://127.0.0.1:1 --tls-servername a',
+      'A --tls flag is given, but --url starts with pulsar://',
+    ],
+    [
+      'consume t --url tls://127.0.0.1:1 --tls-ca LICENSE',
+      '--tls-ca must name a file with a certificate in PEM form',
+    ],
+    ['consume t --url tls://127.0.0.1:1 --tls-key LICENSE', '--tls-key needs --tls-cert'],
     ['broker --port 70000', '--port must be a whole number from 0 to 65535'],
     ['broker --allow-origin *', '--allow-origin must be an origin'],
   ];
@@ -108,6 +140,31 @@ describe('the command line', () => {
       const { code, out, err } = await millrace(line.split(' '));
       expect([code, (out + err).includes('S3CRET')], line).to.deep.equal([2, false]);
     }
+  });
+
+  it('does not advise the --protocol that was given', async () => {
+    const server = createServer((_request, response) => response.writeHead(404).end());
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    afterSpec(() => server.close().closeAllConnections());
+    const argv = ['consume', 't', '--url', `ws://127.0.0.1:${server.address().port}`];
+    expectError(await millrace(argv), 1, 'use --protocol pulsar');
+    const result = await millrace([...argv, '--protocol', 'pulsar']);
+    expectError(result, 1, '404');
+    expect(result.err).not.to.include('--protocol pulsar');
+  });
+
+  it('reads a secret from a UTF-8 file, and refuses any other file by its cause', async () => {
+    const desk = await openDesk({ token: 'S3CRET' });
+    const path = scratchFile();
+    const publishWith = (content) => (
+      writeFileSync(path, content),
+      desk.publish(['--token-file', path], { input: 'a' }).ended
+    );
+    expect(await publishWith('\ufeff S3CRET \r\n\r\n')).to.deep.equal({ code: 0, out: '', err: '' });
+    expectError(await publishWith(Buffer.from('\ufeffS3CRET', 'utf16le')), 2, 'saved as UTF-8');
+    expectError(await publishWith('\n'), 2, '--token-file must name a file that is not empty');
+    expectError(await publishWith('x'.repeat(5_000_000)), 2, 'at most 4 MiB');
+    expectError(await publishWith('another'), 1, '--token-file');
   });
 
   it('takes what follows -- as operands', () => {

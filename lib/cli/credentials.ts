@@ -1,0 +1,148 @@
+// Reads certificates and secrets from the files that flags name, and from the environment.
+// - A flag wins over a variable. A variable that the broker has no use for is ignored.
+// - No error quotes a path, which may be the secret itself, given by mistake.
+import { isUtf8 } from 'node:buffer';
+import { createPrivateKey, X509Certificate } from 'node:crypto';
+import { readFileSync, statSync } from 'node:fs';
+import { unescape } from 'node:querystring';
+import type { TlsOptions, TokenSource } from '../index.js';
+import type { JetStreamAuth } from '../protocols/jetstream/index.js';
+import type { PulsarOptions } from '../protocols/pulsar/index.js';
+import { type Given, UsageError } from './given.js';
+import type { Status } from './status.js';
+import type { Surroundings } from './surroundings.js';
+
+const MAX_FILE_BYTES = 4 * 1024 * 1024;
+const OAUTH2_FLAGS = ['issuer', 'client-id', 'secret-file', 'audience', 'scope'].map(
+  (name) => `--oauth2-${name}`,
+);
+
+export class Credentials {
+  readonly #given: Given;
+  readonly #env: Surroundings['env'];
+  readonly #status: Status;
+
+  constructor(given: Given, { env }: Surroundings, status: Status) {
+    this.#given = given;
+    this.#env = env;
+    this.#status = status;
+  }
+
+  tls(): TlsOptions | undefined {
+    const [ca, cert] = ['--tls-ca', '--tls-cert'].map((flag) =>
+      this.#pem(flag, 'a certificate', (pem) => new X509Certificate(pem)),
+    );
+    const servername = this.#given.text('--tls-servername');
+    if (cert === undefined) {
+      if (this.#given.has('--tls-key')) throw new UsageError('--tls-key needs --tls-cert');
+      return (ca ?? servername) ? { ca, servername } : undefined;
+    }
+    const key =
+      this.#pem('--tls-key', 'a private key with no passphrase', createPrivateKey) ??
+      (cert.includes('PRIVATE KEY')
+        ? this.#pem('--tls-cert', 'a key with no passphrase', createPrivateKey)
+        : '');
+    if (!key) throw new UsageError('--tls-cert needs --tls-key, unless its file holds the key too');
+    if (!new X509Certificate(cert).checkPrivateKey(createPrivateKey(key)))
+      throw new UsageError('--tls-key is not the key of the certificate in --tls-cert');
+    return { ca, cert, key, servername };
+  }
+
+  token(): TokenSource | undefined {
+    const read = (): string | undefined => this.#secret('--token-file', 'MILLRACE_TOKEN')?.trim();
+    const token = read();
+    // Something else renews a short-lived token in its file. A pipe can be read only once.
+    const path = this.#given.text('--token-file');
+    return path !== undefined && statSync(path).isFile() ? () => read() ?? '' : token;
+  }
+
+  forJetStream(url: URL): JetStreamAuth | undefined {
+    const way = this.#onlyWay(url, ['--creds', '--nkey', '--user']);
+    if (way === '--user' || way === '--url') return this.#login(url);
+    const content =
+      way === '--nkey'
+        ? this.#read(way)
+        : (this.#secret('--creds', 'MILLRACE_CREDS') ?? this.#secret('--nkey', 'MILLRACE_NKEY'));
+    if (content === undefined) return this.#login(url);
+    return content.includes('eyJ') ? { creds: content } : { nkeySeed: content };
+  }
+
+  forPulsar(url: URL): PulsarOptions['auth'] {
+    const first = OAUTH2_FLAGS.find((flag) => this.#given.has(flag));
+    this.#onlyWay(url, ['--user', '--token-file', ...(first ? [first] : [])]);
+    if (!first) return this.#login(url);
+    const required = (value: string | undefined, what: string): string => {
+      if (value === undefined) throw new UsageError(`${first} needs ${what}`);
+      return value;
+    };
+    const oauth2 = {
+      issuerUrl: required(this.#given.text('--oauth2-issuer'), '--oauth2-issuer'),
+      clientId: required(this.#given.text('--oauth2-client-id'), '--oauth2-client-id'),
+      clientSecret: required(
+        this.#secret('--oauth2-secret-file', 'MILLRACE_OAUTH2_SECRET')?.trim(),
+        'MILLRACE_OAUTH2_SECRET or --oauth2-secret-file',
+      ),
+      audience: this.#given.text('--oauth2-audience'),
+      scope: this.#given.text('--oauth2-scope'),
+    };
+    return { oauth2 };
+  }
+
+  /** Which of these flags was given, or `--url` if that holds a user. */
+  #onlyWay(url: URL, flags: readonly string[]): string | undefined {
+    const [way, other] = [
+      ...flags.filter((flag) => this.#given.has(flag)),
+      ...(url.username ? ['--url'] : []),
+    ];
+    if (other)
+      throw new UsageError(`Give ${way ?? ''} or ${other === '--url' ? 'a user in --url' : other}, not both`);
+    return way;
+  }
+
+  /** Gives nothing for a user in the URL of a broker's own port, which the client reads there. */
+  #login(url: URL): { user: string; password: string } | undefined {
+    const user = this.#given.text('--user');
+    if (user === undefined) {
+      if (this.#given.has('--password-file')) throw new UsageError('--password-file needs --user');
+      this.#status.hide(unescape(url.password));
+      return undefined;
+    }
+    const password = this.#secret('--password-file', 'MILLRACE_PASSWORD');
+    if (password === undefined) throw new UsageError('--user needs MILLRACE_PASSWORD or --password-file');
+    return { user, password };
+  }
+
+  /** Without the line end that an editor or `echo` leaves. An empty variable counts as unset. */
+  #secret(flag: string, variable: string): string | undefined {
+    const secret = (this.#read(flag) ?? this.#env[variable])?.replace(/[\r\n]+$/, '') || undefined;
+    this.#status.hide(secret?.trim());
+    return secret;
+  }
+
+  #pem(flag: string, what: string, parse: (pem: string) => unknown): string | undefined {
+    const pem = this.#read(flag);
+    try {
+      if (pem !== undefined) parse(pem);
+      return pem;
+    } catch {
+      throw new UsageError(`${flag} must name a file with ${what} in PEM form, which starts with -----BEGIN`);
+    }
+  }
+
+  #read(flag: string): string | undefined {
+    const path = this.#given.text(flag);
+    if (path === undefined) return undefined;
+    const refusal = (what: string): Error => new UsageError(`${flag} must name a file that ${what}`);
+    let bytes;
+    try {
+      bytes = statSync(path).size > MAX_FILE_BYTES ? undefined : readFileSync(path);
+    } catch (error) {
+      throw refusal(`can be read (${(error as NodeJS.ErrnoException).code ?? 'unreadable'})`);
+    }
+    if (!bytes) throw refusal('has at most 4 MiB');
+    if (!isUtf8(bytes) || bytes.includes(0)) throw refusal('is text, saved as UTF-8');
+    const text = new TextDecoder().decode(bytes);
+    if (text.trim() === '') throw refusal('is not empty');
+    return text;
+  }
+}
