@@ -38,7 +38,7 @@ const layers = {
   opentelemetry: [...client, 'operations'],
   testing: client,
   avro: ['support', 'seam', 'schema'],
-  'pulsar-client': [...client, 'protocols/pulsar', 'avro'],
+  'pulsar-client': [...client, 'platform', 'protocols/pulsar', 'protocols/pulsar/binary'],
   broker: ['support', 'protocols/native/frames'],
   cli: [...client, ...protocols, 'operations', 'broker'],
 };

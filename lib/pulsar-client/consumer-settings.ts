@@ -1,0 +1,121 @@
+// Turns a ConsumerConfig or a ReaderConfig into Millrace's options, and refuses what the add-on refuses.
+import type { BatchReceiveOptions } from '../consumer/call-options.js';
+import { ReceivedMessage } from '../consumer/state/received-message.js';
+import type { SubscribeOptions } from '../consumer/subscribe-options.js';
+import type { Topic } from '../protocols/pulsar/names.js';
+import { invalid, invalidOption, MAX_DELAY_MS } from '../support/options.js';
+import type { ConsumerBatchReceivePolicy, ConsumerConfig, ConsumerKeyShareStickyRange, DeadLetterPolicy, KeySharedPolicy } from './config.js';
+import { choiceOf, type Given, nameOf, namesOf, objectOf, propertiesOf, wholeOf } from './given.js';
+import { MessageId } from './message-id.js';
+import { schemaOf } from './schema.js';
+import { topicOf } from './topics.js';
+
+const MIN_ACK_TIMEOUT_MS = 10_000;
+const TYPES = ['Exclusive', 'Shared', 'KeyShared', 'Failover'] as const;
+
+export interface ConsumerSettings {
+  /** Whether the subscription spreads a partition's messages over its consumers. */
+  readonly isShared: boolean;
+  readonly hasOneTopic: boolean;
+  readonly nackDelayMs: number;
+  readonly batchReceive: BatchReceiveOptions;
+  /** Throws for a name that Pulsar cannot have. `topic` is any one of the consumer's. */
+  subscribing(): { topic: Topic; options: SubscribeOptions };
+}
+
+export function consumerSettings(config: Given<ConsumerConfig>): ConsumerSettings {
+  const pattern = nameOf(config.topicsPattern);
+  const listed = namesOf(config.topics);
+  const names = listed.length > 0 ? listed : namesOf([nameOf(config.topic)]);
+  const first = pattern ?? names[0];
+  if (first === undefined) throw invalidOption('subscribe() needs topic, topics or topicsPattern');
+  const subscription = nameOf(config.subscription);
+  if (subscription === undefined) throw invalid('subscription', "a subscription's name", config.subscription);
+
+  const ackTimeoutMs = wholeOf(config.ackTimeoutMs) ?? 0;
+  if (ackTimeoutMs !== 0 && ackTimeoutMs < MIN_ACK_TIMEOUT_MS) {
+    throw invalid('ackTimeoutMs', `0, or ${MIN_ACK_TIMEOUT_MS} or more`, ackTimeoutMs);
+  }
+  const nackDelayMs = Math.min(wholeOf(config.nAckRedeliverTimeoutMs) ?? 60_000, MAX_DELAY_MS);
+  if (nackDelayMs < 0) throw invalid('nAckRedeliverTimeoutMs', '0 or more', nackDelayMs);
+
+  const subscriptionType = choiceOf(config.subscriptionType, TYPES) ?? 'Exclusive';
+  const isShared = subscriptionType === 'Shared' || subscriptionType === 'KeyShared';
+  const keySharing = keySharingOf(objectOf(config.keySharedPolicy));
+  const options: SubscribeOptions = {
+    subscription,
+    subscriptionType,
+    initialPosition: config.subscriptionInitialPosition === 'Earliest' ? 'Earliest' : 'Latest',
+    consumerName: nameOf(config.consumerName),
+    metadata: propertiesOf(config.properties),
+    schema: schemaOf(config.schema),
+    readCompacted: config.readCompacted === true || undefined,
+    receiverQueueSize: queueSizeOf(config.receiverQueueSize),
+    ackTimeoutMs: Math.min(ackTimeoutMs, MAX_DELAY_MS),
+    // The program's own nacks name their delay. This is for the ack timeout, and for what cannot be read.
+    nackDelayMs: (message) => (ReceivedMessage.deliveryOf(message).defect ? nackDelayMs : 0),
+    ...(subscriptionType === 'KeyShared' && keySharing),
+  };
+  return {
+    isShared,
+    hasOneTopic: pattern === undefined && names.length === 1,
+    nackDelayMs,
+    batchReceive: batchReceiveOf(objectOf(config.batchReceivePolicy) ?? {}),
+    subscribing() {
+      const topic = topicOf(first);
+      const topics = pattern === undefined ? { topics: names.map((name) => topicOf(name).fullName) } : patternOf(topic, config.regexSubscriptionMode);
+      const deadLetter = isShared ? deadLetterOf(objectOf(config.deadLetterPolicy), topic, subscription) : undefined;
+      return { topic, options: { ...options, ...topics, deadLetter } };
+    },
+  };
+}
+
+/** Millrace always fetches at least one message ahead. */
+export function queueSizeOf(given: unknown): number {
+  return Math.min(Math.max(wholeOf(given, 0) ?? 1000, 1), 2 ** 31 - 1);
+}
+
+/** The mode decides on the kind of topic, whatever the pattern's scheme. */
+function patternOf({ fullName }: Topic, mode: unknown): SubscribeOptions {
+  const scheme = mode === 'NonPersistentOnly' ? 'non-persistent' : 'persistent';
+  return { topicsPattern: fullName.replace(/^[^:]+/, scheme), patternDomains: mode === 'AllTopics' ? 'All' : undefined };
+}
+
+function keySharingOf(policy: Given<KeySharedPolicy> = {}): SubscribeOptions {
+  const ranges: unknown[] = Array.isArray(policy.stickyRanges) ? policy.stickyRanges : [];
+  const stickyRanges = ranges.map((given, index) => {
+    const range = objectOf<ConsumerKeyShareStickyRange>(given);
+    const [start, end] = [wholeOf(range?.start), wholeOf(range?.end)];
+    if (start !== undefined && end !== undefined && start <= end) return { start, end };
+    throw invalidOption(`keySharedPolicy.stickyRanges[${index}] must have a start and an end, as numbers in that order`);
+  });
+  return {
+    stickyRanges: policy.keyShareMode === 'Sticky' ? stickyRanges : undefined,
+    allowOutOfOrder: policy.allowOutOfOrderDelivery === true,
+  };
+}
+
+function batchReceiveOf(policy: Given<ConsumerBatchReceivePolicy>): BatchReceiveOptions {
+  const bound = (given: unknown, fallback: number): number => {
+    const whole = wholeOf(given) ?? fallback;
+    return whole > 0 ? whole : Infinity;
+  };
+  const maxMessages = bound(policy.maxNumMessages, 0);
+  const maxBytes = bound(policy.maxNumBytes, 10 * 1024 * 1024);
+  const timeoutMs = bound(policy.timeoutMs, 100);
+  if (Math.min(maxMessages, maxBytes, timeoutMs) === Infinity) {
+    throw invalidOption('batchReceivePolicy needs a maxNumMessages, maxNumBytes or timeoutMs above 0');
+  }
+  return { maxMessages, maxBytes, timeoutMs: timeoutMs > MAX_DELAY_MS ? Infinity : timeoutMs };
+}
+
+function deadLetterOf(policy: Given<DeadLetterPolicy> | undefined, topic: Topic, subscription: string): SubscribeOptions['deadLetter'] {
+  const maxRedeliverCount = wholeOf(policy?.maxRedeliverCount, 1);
+  if (maxRedeliverCount === undefined) return undefined;
+  return {
+    topic: topicOf(nameOf(policy?.deadLetterTopic) ?? `${topic.fullName}-${subscription}-DLQ`).fullName,
+    maxRedeliverCount,
+    subscription: nameOf(policy?.initialSubscriptionName),
+    properties: (origin) => ({ REAL_TOPIC: origin.topic(), ORIGIN_MESSAGE_ID: new MessageId(origin.id()).toString() }),
+  };
+}

@@ -1,0 +1,20 @@
+export {
+  type AthenzConfig,
+  type AthenzX509Config,
+  type Authentication,
+  AuthenticationAthenz,
+  AuthenticationBasic,
+  AuthenticationOauth2,
+  AuthenticationTls,
+  AuthenticationToken,
+  type Oauth2Params,
+} from './authentication.js';
+export { Client } from './client.js';
+export type * from './config.js';
+export type { Consumer } from './consumer.js';
+export { CryptoKeyReader, type EncryptionContext, type EncryptionKey, type EncryptionKeyInfo } from './encryption.js';
+export { type LogHandler, LogLevel } from './logging.js';
+export { Message } from './message.js';
+export { MessageId } from './message-id.js';
+export type { Producer } from './producer.js';
+export type { Reader } from './reader.js';

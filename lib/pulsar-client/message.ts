@@ -1,0 +1,107 @@
+import { Buffer } from 'node:buffer';
+import type { Message as CoreMessage } from '../consumer/message.js';
+import { ReceivedMessage } from '../consumer/state/received-message.js';
+import type { SendOptions } from '../producer/send-options.js';
+import { MillraceError } from '../support/errors.js';
+import { invalid } from '../support/options.js';
+import { contextOf, type EncryptionContext } from './encryption.js';
+import { MessageId } from './message-id.js';
+
+/**
+ * A message on its way out, as a routing function sees it.
+ * @internal
+ */
+export interface Draft extends Pick<SendOptions, 'key' | 'orderingKey' | 'properties'> {
+  readonly data: Uint8Array;
+  readonly eventTime: number | undefined;
+}
+
+/** A message. It decodes a field only when that is asked for, and a missing one is `''` or 0. */
+export class Message {
+  readonly #fields: CoreMessage | Draft | undefined;
+  /** Pulsar counts redeliveries only on the types of subscription that share messages. */
+  readonly #countsRedeliveries: boolean;
+
+  /** @internal */
+  constructor(fields?: CoreMessage | Draft, countsRedeliveries = false) {
+    this.#fields = fields;
+    this.#countsRedeliveries = countsRedeliveries;
+  }
+
+  /**
+   * Throws unless `message` was received.
+   * @internal
+   */
+  static sourceOf(message: unknown, name: string): CoreMessage {
+    const received = message instanceof Message && message.#received;
+    if (received) return received;
+    throw invalid(name, 'a Message that was received', message);
+  }
+
+  /** A copy of the payload. */
+  getData(): Buffer {
+    return Buffer.from(this.#content.data);
+  }
+
+  /** A copy of the properties, in the order of their names. */
+  getProperties(): Record<string, string> {
+    return Object.fromEntries(Object.entries(this.#content.properties ?? {}).sort(([a], [b]) => (a < b ? -1 : 1)));
+  }
+
+  /** The key that picked its partition. */
+  getPartitionKey(): string {
+    return this.#content.key ?? '';
+  }
+
+  /** The key that orders it in place of the partition key. */
+  getOrderingKey(): string {
+    return this.#content.orderingKey ?? '';
+  }
+
+  /** The producer's own time for it, in epoch milliseconds. */
+  getEventTimestamp(): number {
+    return this.#content.eventTime ?? 0;
+  }
+
+  /** The same across redeliveries. */
+  getMessageId(): MessageId {
+    return new MessageId(this.#received);
+  }
+
+  /** The full name of its topic or partition. */
+  getTopicName(): string {
+    return this.#received?.topic ?? '';
+  }
+
+  /** When it was sent, in epoch milliseconds. */
+  getPublishTimestamp(): number {
+    return this.#received?.publishTime ?? 0;
+  }
+
+  /** How often it was nacked. Always 0 on Exclusive and Failover subscriptions. */
+  getRedeliveryCount(): number {
+    const received = this.#received;
+    return received && this.#countsRedeliveries ? received.redeliveryCount : 0;
+  }
+
+  /** The name of the producer that sent it. */
+  getProducerName(): string {
+    return this.#received?.producerName ?? '';
+  }
+
+  /** How it was encrypted, or `null` if it was not. */
+  getEncryptionContext(): EncryptionContext | null {
+    const received = this.#received;
+    return received ? contextOf(ReceivedMessage.deliveryOf(received)) : null;
+  }
+
+  get #content(): CoreMessage | Draft {
+    if (this.#fields) return this.#fields;
+    throw new MillraceError('INVALID_STATE', 'This Message is empty. Messages come from a consumer or a reader');
+  }
+
+  get #received(): CoreMessage | undefined {
+    const content = this.#content;
+    return 'id' in content ? content : undefined;
+  }
+}
