@@ -88,13 +88,18 @@ export class Session implements ConsumerSession<BinaryDelivery>, BrokerConsumerO
     await this.#feed?.settle(acks, nacks);
   }
 
+  /** Whether the message lies in this partition, as far as its id and topic tell. */
+  holds(id: string, topic?: string): boolean {
+    if ((parseId(id)?.partition ?? -1) !== (this.#partition.partition ?? -1)) return false;
+    return topic === undefined || overlap(parseAnyTopic(topic), this.#partition.topic);
+  }
+
   /** Acks a message that the core does not hold. Does nothing if it lies in another topic or partition. */
   async acknowledgeId(text: string, isCumulative: boolean, topic?: string): Promise<void> {
     const id = parseId(text);
     const acked = id && idAcked(id, isCumulative);
     if (!acked) throw invalid('messageId', 'the id of a Pulsar message', text);
-    if ((id.partition ?? -1) !== (this.#partition.partition ?? -1)) return;
-    if (topic !== undefined && !overlap(parseAnyTopic(topic), this.#partition.topic)) return;
+    if (!this.holds(text, topic)) return;
     await this.#lastSeek;
     const entries =
       id.firstChunkMessageId && !isCumulative ? [idAcked(id.firstChunkMessageId, false), acked] : [acked];
@@ -159,7 +164,6 @@ export class Session implements ConsumerSession<BinaryDelivery>, BrokerConsumerO
   }
 
   async #seek(target: SeekTarget): Promise<void> {
-    this.#checkSeek(target);
     try {
       this.#startFeed(await this.#partition.cursor.seek(this.#consumer, parseTarget(target)));
     } catch (error) {
