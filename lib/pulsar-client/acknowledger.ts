@@ -1,16 +1,12 @@
 // The add-on acks by id, so it can ack any message at any time: one that was nacked, one that another consumer
 // received, one that has yet to arrive. Millrace settles what it has handed out, and the rest goes to the broker by id.
 import type { Message as CoreMessage } from '../consumer/message.js';
-import type { Session } from '../protocols/pulsar/binary/consume/session.js';
 import { describeError } from '../support/errors.js';
 import type { ConsumerSettings } from './consumer-settings.js';
 import type { Inbox } from './inbox.js';
 import type { Log } from './logging.js';
-import { idOf, isAtOrBefore } from './message-id.js';
+import { idOf, type IdSource, isAtOrBefore, topicOfId } from './message-id.js';
 import { failure, Fault, operation } from './results.js';
-
-/** A message, or its id. */
-type Target = CoreMessage | string;
 
 const DONE = Promise.resolve(null);
 
@@ -25,21 +21,23 @@ export class Acknowledger {
     this.#log = log;
   }
 
-  ack(target: Target, action: string): Promise<null> {
+  ack(target: IdSource, action: string): Promise<null> {
     const message = this.#unsettled(target);
     if (!message) return this.#ackById(target, false, action);
     message.ack();
     return DONE;
   }
 
-  ackThrough(target: Target, action: string): Promise<null> {
+  ackThrough(target: IdSource, action: string): Promise<null> {
     if (this.#settings.isShared) {
       const reason = 'Only Exclusive and Failover subscriptions take cumulative acks';
-      return Promise.reject(failure(action, new Fault('ResultCumulativeAcknowledgementNotAllowedError', reason)));
+      return Promise.reject(
+        failure(action, new Fault('ResultCumulativeAcknowledgementNotAllowedError', reason)),
+      );
     }
     const last = this.#unsettled(target);
-    const topic = last?.topic ?? topicOf(target);
-    if (topic === undefined && !this.#settings.hasOneTopic) {
+    const topic = last?.topic ?? topicOfId(target);
+    if (topic === undefined && !this.#inbox.hasOneTopic) {
       const reason = 'An id does not tell which of several topics it belongs to. Ack the message itself';
       return Promise.reject(failure(action, new Fault('OperationNotSupported', reason)));
     }
@@ -55,12 +53,12 @@ export class Acknowledger {
     return isInOrder ? DONE : this.#ackById(last ?? target, true, action);
   }
 
-  nack(target: Target): void {
+  nack(target: IdSource): void {
     this.#unsettled(target)?.nack({ delayMs: this.#settings.nackDelayMs });
   }
 
   /** The delivery that awaits an answer. After a reconnect or a nack, that may be a later one of the same message. */
-  #unsettled(target: Target): CoreMessage | undefined {
+  #unsettled(target: IdSource): CoreMessage | undefined {
     if (typeof target !== 'string' && this.#inbox.core.isUnsettled(target)) return target;
     const id = idOf(target);
     for (const message of this.#inbox.core.unsettled()) if (message.id === id) return message;
@@ -68,18 +66,18 @@ export class Acknowledger {
   }
 
   /** The add-on's acks never reject, and few programs await them, so a failure goes to the log. */
-  #ackById(target: Target, isCumulative: boolean, action: string): Promise<null> {
+  #ackById(target: IdSource, isCumulative: boolean, action: string): Promise<null> {
     return operation(action, async () => {
       try {
-        await this.#inbox.core.request((session) => (session as Session).acknowledgeId(idOf(target), isCumulative, topicOf(target)));
+        await this.#inbox.request((session) =>
+          session.acknowledgeId(idOf(target), isCumulative, topicOfId(target)),
+        );
       } catch (error) {
-        this.#log.warn(`An ack did not reach the broker, so its message will come again: ${describeError(error)}`);
+        this.#log.warn(
+          `An ack did not reach the broker, so its message will come again: ${describeError(error)}`,
+        );
       }
       return null;
     });
   }
-}
-
-function topicOf(target: Target): string | undefined {
-  return typeof target === 'string' ? undefined : target.topic;
 }

@@ -5,11 +5,7 @@ import { type Given, isObject, objectOf } from './given.js';
 
 /** What `authentication` takes. */
 export type Authentication =
-  | AuthenticationToken
-  | AuthenticationTls
-  | AuthenticationBasic
-  | AuthenticationOauth2
-  | AuthenticationAthenz;
+  AuthenticationToken | AuthenticationTls | AuthenticationBasic | AuthenticationOauth2 | AuthenticationAthenz;
 
 /** What `AuthenticationOauth2` takes. */
 export interface Oauth2Params {
@@ -47,7 +43,8 @@ export function credentialsOf(authentication: unknown): Credentials {
 
 function strings<const K extends string>(params: unknown, owner: string, ...names: K[]): Record<K, string> {
   const entries = names.map((name) => [name, objectOf<Record<K, string>>(params)?.[name]] as const);
-  if (entries.every(([, value]) => typeof value === 'string')) return Object.fromEntries(entries) as Record<K, string>;
+  if (entries.every(([, value]) => typeof value === 'string'))
+    return Object.fromEntries(entries) as Record<K, string>;
   throw invalidOption(`${owner} takes an object with ${names.join(' and ')} as strings`);
 }
 
@@ -101,7 +98,10 @@ export function parseJsonObject(json: string): object | undefined {
 export class AuthenticationAthenz {
   constructor(params: string | AthenzConfig | AthenzX509Config);
   constructor() {
-    throw new MillraceError('UNSUPPORTED', 'Athenz is not supported. Sign in with a token, OAuth 2 or a client certificate');
+    throw new MillraceError(
+      'UNSUPPORTED',
+      'Athenz is not supported. Sign in with a token, OAuth 2 or a client certificate',
+    );
   }
 }
 

@@ -75,7 +75,10 @@ function tlsOf(config: Given<ClientConfig>, { tls }: Credentials): TlsOptions {
   const read = (path: unknown, what: string): Buffer | undefined =>
     nameOf(path) === undefined ? undefined : readCredential(path as string, what);
   return {
-    ca: config.tlsAllowInsecureConnection === true ? undefined : read(config.tlsTrustCertsFilePath, 'tlsTrustCertsFilePath'),
+    ca:
+      config.tlsAllowInsecureConnection === true
+        ? undefined
+        : read(config.tlsTrustCertsFilePath, 'tlsTrustCertsFilePath'),
     cert: read(tls?.certificatePath ?? config.tlsCertificateFilePath, "the client's certificate"),
     key: read(tls?.privateKeyPath ?? config.tlsPrivateKeyFilePath, "the client's private key"),
   };
@@ -86,16 +89,32 @@ function authOf({ basic, oauth2 }: Credentials): PulsarOptions['auth'] {
   if (!oauth2) return undefined;
   const keyFile = nameOf(oauth2.private_key);
   const client = keyFile === undefined ? oauth2 : readKeyFile(keyFile);
-  const [issuerUrl, clientId, clientSecret] = [oauth2.issuer_url, client.client_id, client.client_secret].map(nameOf);
+  const [issuerUrl, clientId, clientSecret] = [oauth2.issuer_url, client.client_id, client.client_secret].map(
+    nameOf,
+  );
   if (!issuerUrl || !clientId || !clientSecret) {
-    throw new Fault('AuthenticationError', 'OAuth 2 needs issuer_url, and client_id and client_secret or a private_key file that has them');
+    throw new Fault(
+      'AuthenticationError',
+      'OAuth 2 needs issuer_url, and client_id and client_secret or a private_key file that has them',
+    );
   }
-  return { oauth2: { issuerUrl, clientId, clientSecret, audience: nameOf(oauth2.audience), scope: nameOf(oauth2.scope) } };
+  return {
+    oauth2: {
+      issuerUrl,
+      clientId,
+      clientSecret,
+      audience: nameOf(oauth2.audience),
+      scope: nameOf(oauth2.scope),
+    },
+  };
 }
 
 function readKeyFile(location: string): Given<Oauth2Params> {
   const [, base64] = /^data:application\/json;base64,(.*)$/s.exec(location) ?? [];
-  const json = base64 === undefined ? readCredential(location.replace(/^file:(\/\/)?/, ''), 'private_key') : Buffer.from(base64, 'base64');
+  const json =
+    base64 === undefined
+      ? readCredential(location.replace(/^file:(\/\/)?/, ''), 'private_key')
+      : Buffer.from(base64, 'base64');
   return parseJsonObject(json.toString()) ?? {};
 }
 
@@ -104,6 +123,9 @@ function readCredential(path: string, what: string): Buffer {
   try {
     return readFileSync(path);
   } catch (error) {
-    throw new Fault('AuthenticationError', `The file for ${what} cannot be read (${String((error as NodeJS.ErrnoException).code)})`);
+    throw new Fault(
+      'AuthenticationError',
+      `The file for ${what} cannot be read (${String((error as NodeJS.ErrnoException).code)})`,
+    );
   }
 }

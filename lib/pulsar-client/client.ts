@@ -50,17 +50,21 @@ export class Client {
 
   /** The full names of the topic's partitions, or just its own if it has none. */
   getPartitionsForTopic(topic: string): Promise<string[]> {
-    if (typeof topic !== 'string') throw invalid('The argument of getPartitionsForTopic()', 'a string', topic);
+    if (typeof topic !== 'string')
+      throw invalid('The argument of getPartitionsForTopic()', 'a string', topic);
     return operation('GetPartitionsForTopic', async () => {
       const parsed = topicOf(topic);
       const count = await this.#connector.attempt({
         topic: parsed,
         run: (client) =>
           clientInternals(client).inquire(
-            async (protocol, link) => (await protocol.publication({ topic, retained: false }).partitioning?.count(link)) ?? 0,
+            async (protocol, link) =>
+              (await protocol.publication({ topic, retained: false }).partitioning?.count(link)) ?? 0,
           ),
       });
-      return count === 0 ? [parsed.fullName] : Array.from({ length: count }, (_, index) => partitionOf(parsed, index).fullName);
+      return count === 0
+        ? [parsed.fullName]
+        : Array.from({ length: count }, (_, index) => partitionOf(parsed, index).fullName);
     });
   }
 

@@ -102,11 +102,17 @@ export class Connector {
     const { urls, isSecure, laxTls } = this.#settings;
     const { auth, listenerName } = this.#settings.protocol();
     const headers = {
-      ...(auth && 'user' in auth && { authorization: `Basic ${Buffer.from(`${auth.user}:${auth.password}`).toString('base64')}` }),
+      ...(auth &&
+        'user' in auth && {
+          authorization: `Basic ${Buffer.from(`${auth.user}:${auth.password}`).toString('base64')}`,
+        }),
       ...(listenerName && { 'x-pulsar-listenername': listenerName }),
     };
     const url = urls.map(({ href }) => href.replace(/^http/, 'ws'));
-    const client = new CoreClient({ ...this.#settings.transport(), url, headers, protocol: pulsar(), logger: this.log }, { laxTls });
+    const client = new CoreClient(
+      { ...this.#settings.transport(), url, headers, protocol: pulsar(), logger: this.log },
+      { laxTls },
+    );
     try {
       return await clientInternals(client).inquire((_, link) => lookUpOverHttp(link, topic, isSecure));
     } finally {

@@ -4,19 +4,27 @@ import { ReceivedMessage } from '../consumer/state/received-message.js';
 import type { SubscribeOptions } from '../consumer/subscribe-options.js';
 import type { Topic } from '../protocols/pulsar/names.js';
 import { invalid, invalidOption, MAX_DELAY_MS } from '../support/options.js';
-import type { ConsumerBatchReceivePolicy, ConsumerConfig, ConsumerKeyShareStickyRange, DeadLetterPolicy, KeySharedPolicy } from './config.js';
+import type {
+  ConsumerBatchReceivePolicy,
+  ConsumerConfig,
+  ConsumerKeyShareStickyRange,
+  DeadLetterPolicy,
+  KeySharedPolicy,
+  ReaderConfig,
+} from './config.js';
+import { decryptionOf } from './encryption.js';
 import { choiceOf, type Given, nameOf, namesOf, objectOf, propertiesOf, wholeOf } from './given.js';
 import { MessageId } from './message-id.js';
 import { schemaOf } from './schema.js';
 import { topicOf } from './topics.js';
 
 const MIN_ACK_TIMEOUT_MS = 10_000;
+const DEFAULT_NACK_DELAY_MS = 60_000;
 const TYPES = ['Exclusive', 'Shared', 'KeyShared', 'Failover'] as const;
 
 export interface ConsumerSettings {
   /** Whether the subscription spreads a partition's messages over its consumers. */
   readonly isShared: boolean;
-  readonly hasOneTopic: boolean;
   readonly nackDelayMs: number;
   readonly batchReceive: BatchReceiveOptions;
   /** Throws for a name that Pulsar cannot have. `topic` is any one of the consumer's. */
@@ -36,7 +44,7 @@ export function consumerSettings(config: Given<ConsumerConfig>): ConsumerSetting
   if (ackTimeoutMs !== 0 && ackTimeoutMs < MIN_ACK_TIMEOUT_MS) {
     throw invalid('ackTimeoutMs', `0, or ${MIN_ACK_TIMEOUT_MS} or more`, ackTimeoutMs);
   }
-  const nackDelayMs = Math.min(wholeOf(config.nAckRedeliverTimeoutMs) ?? 60_000, MAX_DELAY_MS);
+  const nackDelayMs = Math.min(wholeOf(config.nAckRedeliverTimeoutMs) ?? DEFAULT_NACK_DELAY_MS, MAX_DELAY_MS);
   if (nackDelayMs < 0) throw invalid('nAckRedeliverTimeoutMs', '0 or more', nackDelayMs);
 
   const subscriptionType = choiceOf(config.subscriptionType, TYPES) ?? 'Exclusive';
@@ -49,7 +57,7 @@ export function consumerSettings(config: Given<ConsumerConfig>): ConsumerSetting
     consumerName: nameOf(config.consumerName),
     metadata: propertiesOf(config.properties),
     schema: schemaOf(config.schema),
-    readCompacted: config.readCompacted === true || undefined,
+    readCompacted: config.readCompacted === true,
     receiverQueueSize: queueSizeOf(config.receiverQueueSize),
     ackTimeoutMs: Math.min(ackTimeoutMs, MAX_DELAY_MS),
     // The program's own nacks name their delay. This is for the ack timeout, and for what cannot be read.
@@ -58,27 +66,47 @@ export function consumerSettings(config: Given<ConsumerConfig>): ConsumerSetting
   };
   return {
     isShared,
-    hasOneTopic: pattern === undefined && names.length === 1,
     nackDelayMs,
     batchReceive: batchReceiveOf(objectOf(config.batchReceivePolicy) ?? {}),
     subscribing() {
       const topic = topicOf(first);
-      const topics = pattern === undefined ? { topics: names.map((name) => topicOf(name).fullName) } : patternOf(topic, config.regexSubscriptionMode);
-      const deadLetter = isShared ? deadLetterOf(objectOf(config.deadLetterPolicy), topic, subscription) : undefined;
+      const topics =
+        pattern === undefined
+          ? { topics: names.map((name) => topicOf(name).fullName) }
+          : patternOf(topic, config.regexSubscriptionMode);
+      const deadLetter = isShared
+        ? deadLetterOf(objectOf(config.deadLetterPolicy), topic, subscription)
+        : undefined;
       return { topic, options: { ...options, ...topics, deadLetter } };
     },
   };
 }
 
+export function readerOptionsOf(config: Given<ReaderConfig>): SubscribeOptions {
+  return {
+    subscription: [nameOf(config.subscriptionRolePrefix), 'reader'].filter(Boolean).join('-'),
+    subscriptionMode: 'NonDurable',
+    subscriptionType: 'Exclusive',
+    consumerName: nameOf(config.readerName),
+    receiverQueueSize: queueSizeOf(config.receiverQueueSize),
+    readCompacted: config.readCompacted === true,
+    decryption: decryptionOf(config),
+    nackDelayMs: DEFAULT_NACK_DELAY_MS,
+  };
+}
+
 /** Millrace always fetches at least one message ahead. */
-export function queueSizeOf(given: unknown): number {
+function queueSizeOf(given: unknown): number {
   return Math.min(Math.max(wholeOf(given, 0) ?? 1000, 1), 2 ** 31 - 1);
 }
 
 /** The mode decides on the kind of topic, whatever the pattern's scheme. */
 function patternOf({ fullName }: Topic, mode: unknown): SubscribeOptions {
   const scheme = mode === 'NonPersistentOnly' ? 'non-persistent' : 'persistent';
-  return { topicsPattern: fullName.replace(/^[^:]+/, scheme), patternDomains: mode === 'AllTopics' ? 'All' : undefined };
+  return {
+    topicsPattern: fullName.replace(/^[^:]+/, scheme),
+    patternDomains: mode === 'AllTopics' ? 'All' : undefined,
+  };
 }
 
 function keySharingOf(policy: Given<KeySharedPolicy> = {}): SubscribeOptions {
@@ -87,7 +115,9 @@ function keySharingOf(policy: Given<KeySharedPolicy> = {}): SubscribeOptions {
     const range = objectOf<ConsumerKeyShareStickyRange>(given);
     const [start, end] = [wholeOf(range?.start), wholeOf(range?.end)];
     if (start !== undefined && end !== undefined && start <= end) return { start, end };
-    throw invalidOption(`keySharedPolicy.stickyRanges[${index}] must have a start and an end, as numbers in that order`);
+    throw invalidOption(
+      `keySharedPolicy.stickyRanges[${index}] must have a start and an end, as numbers in that order`,
+    );
   });
   return {
     stickyRanges: policy.keyShareMode === 'Sticky' ? stickyRanges : undefined,
@@ -109,13 +139,20 @@ function batchReceiveOf(policy: Given<ConsumerBatchReceivePolicy>): BatchReceive
   return { maxMessages, maxBytes, timeoutMs: timeoutMs > MAX_DELAY_MS ? Infinity : timeoutMs };
 }
 
-function deadLetterOf(policy: Given<DeadLetterPolicy> | undefined, topic: Topic, subscription: string): SubscribeOptions['deadLetter'] {
+function deadLetterOf(
+  policy: Given<DeadLetterPolicy> | undefined,
+  topic: Topic,
+  subscription: string,
+): SubscribeOptions['deadLetter'] {
   const maxRedeliverCount = wholeOf(policy?.maxRedeliverCount, 1);
   if (maxRedeliverCount === undefined) return undefined;
   return {
     topic: topicOf(nameOf(policy?.deadLetterTopic) ?? `${topic.fullName}-${subscription}-DLQ`).fullName,
     maxRedeliverCount,
     subscription: nameOf(policy?.initialSubscriptionName),
-    properties: (origin) => ({ REAL_TOPIC: origin.topic(), ORIGIN_MESSAGE_ID: new MessageId(origin.id()).toString() }),
+    properties: (origin) => ({
+      REAL_TOPIC: origin.topic(),
+      ORIGIN_MESSAGE_ID: new MessageId(origin.id()).toString(),
+    }),
   };
 }

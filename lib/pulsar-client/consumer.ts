@@ -31,7 +31,11 @@ export class Consumer {
     return Consumer.#open(connector, config, decryptionOf(config));
   }
 
-  static async #open(connector: Connector, config: Given<ConsumerConfig>, decryption: SubscribeOptions['decryption']): Promise<Consumer> {
+  static async #open(
+    connector: Connector,
+    config: Given<ConsumerConfig>,
+    decryption: SubscribeOptions['decryption'],
+  ): Promise<Consumer> {
     const { listener } = config;
     const settings = consumerSettings(config);
     const inbox = await operation('create consumer', () => {
@@ -41,14 +45,19 @@ export class Consumer {
     });
     const consumer = new Consumer(inbox, settings, new Acknowledger(inbox, settings, connector.log));
     if (typeof listener === 'function') {
-      void inbox.listen((message) => (listener as Listener)(new Message(message, settings.isShared), consumer));
+      void inbox.listen((message) =>
+        (listener as Listener)(new Message(message, settings.isShared), consumer),
+      );
     }
     return consumer;
   }
 
   /** The next message. After `timeout` milliseconds it rejects with `TimeOut`. */
   receive(timeout?: number): Promise<Message> {
-    return operation('receive message', async () => new Message(await this.#inbox.receive(timeout), this.#settings.isShared));
+    return operation(
+      'receive message',
+      async () => new Message(await this.#inbox.receive(timeout), this.#settings.isShared),
+    );
   }
 
   /** The next messages, within `batchReceivePolicy`. There may be none. */
@@ -97,12 +106,13 @@ export class Consumer {
 
   /** Moves the subscription to just after this message. */
   seek(messageId: MessageId): Promise<null> {
-    return this.#inbox.seek(messageId);
+    const source = MessageId.sourceOf(messageId, 'The argument of seek()');
+    return command('seek message by id', () => this.#inbox.seekPast(source));
   }
 
   /** Moves the subscription to the first message published at or after this epoch millisecond. */
   seekTimestamp(timestamp: number): Promise<null> {
-    return this.#inbox.seekTimestamp(timestamp);
+    return command('seek message by timestamp', () => this.#inbox.seekToTime(timestamp));
   }
 
   /** False while it reconnects, and once it is closed. */

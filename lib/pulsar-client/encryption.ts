@@ -66,7 +66,10 @@ function noKey(method: string, keyName: string): MillraceError {
   return new MillraceError('INVALID_STATE', `cryptoKeyReader.${method}() gave no key for ${show(keyName)}`);
 }
 
-type KeySource = (name: string, metadata: Readonly<Record<string, string>>) => { key: Uint8Array; metadata?: Record<string, string> };
+type KeySource = (
+  name: string,
+  metadata: Readonly<Record<string, string>>,
+) => { key: Uint8Array; metadata?: Record<string, string> };
 
 /** A reader wins over a file. */
 function keySourceOf(reader: unknown, method: keyof CryptoKeyReader, path: unknown): KeySource | undefined {
@@ -83,9 +86,15 @@ function keySourceOf(reader: unknown, method: keyof CryptoKeyReader, path: unkno
  * Gives a Fault if a key cannot be used. As in pulsar-client, that fails each send and not the producer.
  * @internal
  */
-export function encryptionOf(config: Given<ProducerConfig>, log: Log): BrokerProducerOptions['encryption'] | Fault {
+export function encryptionOf(
+  config: Given<ProducerConfig>,
+  log: Log,
+): BrokerProducerOptions['encryption'] | Fault {
   const source = keySourceOf(config.cryptoKeyReader, 'getPublicKey', config.publicKeyPath);
-  const names = namesOf([nameOf(config.publicKeyPath) && config.encryptionKey, ...namesOf(config.encryptionKeys)]);
+  const names = namesOf([
+    nameOf(config.publicKeyPath) && config.encryptionKey,
+    ...namesOf(config.encryptionKeys),
+  ]);
   if (!source || names.length === 0) {
     if (source ?? config.encryptionKey ?? config.encryptionKeys) {
       log.warn(
@@ -119,10 +128,20 @@ export function contextOf(delivery: Delivery): EncryptionContext | null {
   if (!encryption) return null;
   const { keys, iv, algorithm, compressionType, uncompressedSize, batchSize, isDecrypted } = encryption;
   return {
-    keys: keys.map(({ name, value, metadata }) => ({ key: name, value: Buffer.from(value), metadata: { ...metadata } })),
+    keys: keys.map(({ name, value, metadata }) => ({
+      key: name,
+      value: Buffer.from(value),
+      metadata: { ...metadata },
+    })),
     param: Buffer.from(iv),
     algorithm: algorithm ?? '',
-    compressionType: translate<CompressionType>(compressionType, { Zlib: 'Zlib', LZ4: 'LZ4', Zstd: 'ZSTD', Snappy: 'SNAPPY' }) ?? 'None',
+    compressionType:
+      translate<CompressionType>(compressionType, {
+        Zlib: 'Zlib',
+        LZ4: 'LZ4',
+        Zstd: 'ZSTD',
+        Snappy: 'SNAPPY',
+      }) ?? 'None',
     uncompressedMessageSize: uncompressedSize,
     batchSize: batchSize ?? -1,
     isDecryptionFailed: !isDecrypted,

@@ -12,7 +12,12 @@ export {
 export { Client } from './client.js';
 export type * from './config.js';
 export type { Consumer } from './consumer.js';
-export { CryptoKeyReader, type EncryptionContext, type EncryptionKey, type EncryptionKeyInfo } from './encryption.js';
+export {
+  CryptoKeyReader,
+  type EncryptionContext,
+  type EncryptionKey,
+  type EncryptionKeyInfo,
+} from './encryption.js';
 export { type LogHandler, LogLevel } from './logging.js';
 export { Message } from './message.js';
 export { MessageId } from './message-id.js';

@@ -51,5 +51,7 @@ export function wellFormed(text: string): string {
 /** With every value turned into text. */
 export function propertiesOf(value: unknown): Record<string, string> | undefined {
   if (!isObject(value)) return undefined;
-  return Object.fromEntries(Object.entries(value).map(([name, text]) => [wellFormed(name), wellFormed(String(text))]));
+  return Object.fromEntries(
+    Object.entries(value).map(([name, text]) => [wellFormed(name), wellFormed(String(text))]),
+  );
 }

@@ -4,14 +4,14 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Consumer as CoreConsumer } from '../consumer/consumer.js';
 import type { Message as CoreMessage } from '../consumer/message.js';
 import type { SubscribeOptions } from '../consumer/subscribe-options.js';
+import type { Session } from '../protocols/pulsar/binary/consume/session.js';
 import { isRefusal } from '../protocols/pulsar/binary/errors.js';
 import type { Topic } from '../protocols/pulsar/names.js';
-import type { SeekTarget } from '../seam/consuming.js';
 import { describeError, MillraceError } from '../support/errors.js';
 import { MAX_DELAY_MS } from '../support/options.js';
 import { isThenable } from '../support/promises.js';
 import type { Connector } from './connector.js';
-import { idOf, MessageId, positionAfter } from './message-id.js';
+import { idOf, type IdSource, positionAfter, topicOfId } from './message-id.js';
 import { holdProcess, releaseProcess } from './process-hold.js';
 import { alreadyClosed, command, Fault } from './results.js';
 
@@ -19,21 +19,33 @@ const LAST_DATE = 8.64e15;
 
 export class Inbox {
   readonly core: CoreConsumer;
+  /** Otherwise an id alone does not tell where its message is. */
+  readonly hasOneTopic: boolean;
   readonly #connector: Connector;
   /** For the log, as in "a reader on orders". */
   readonly #title: string;
   #hasListener = false;
 
-  private constructor(core: CoreConsumer, connector: Connector, title: string) {
+  private constructor(core: CoreConsumer, connector: Connector, title: string, hasOneTopic: boolean) {
     this.core = core;
+    this.hasOneTopic = hasOneTopic;
     this.#connector = connector;
     this.#title = title;
   }
 
-  static async open(connector: Connector, topic: Topic, options: SubscribeOptions, title: string): Promise<Inbox> {
-    const core = await connector.attempt({ topic, run: (client) => client.subscribe(options), undo: (late) => late.close() });
+  static async open(
+    connector: Connector,
+    topic: Topic,
+    options: SubscribeOptions,
+    title: string,
+  ): Promise<Inbox> {
+    const core = await connector.attempt({
+      topic,
+      run: (client) => client.subscribe(options),
+      undo: (late) => late.close(),
+    });
     connector.log.info(`Created ${title}`);
-    return new Inbox(core, connector, title);
+    return new Inbox(core, connector, title, options.topics?.length === 1);
   }
 
   get isOpen(): boolean {
@@ -81,15 +93,28 @@ export class Inbox {
     }
   }
 
-  /** `then` runs before the promise resolves. */
-  seek(messageId: unknown, then?: () => unknown): Promise<null> {
-    const id = idOf(MessageId.sourceOf(messageId, 'The argument of seek()'));
-    return this.#seek('seek message by id', positionAfter(id), then);
+  /** Goes on after this message. Of several partitions, only the one that holds it moves. */
+  async seekPast(source: IdSource): Promise<void> {
+    const target = positionAfter(idOf(source));
+    try {
+      await this.core.seek(target);
+    } catch (error) {
+      const topic = topicOfId(source);
+      if (!isUnsupported(error) || typeof target === 'string' || (topic === undefined && !this.hasOneTopic))
+        throw error;
+      await this.#whilePaused(async (session) => {
+        if (session.holds(idOf(source), topic)) await session.seek(target);
+      });
+    }
   }
 
-  seekTimestamp(timestamp: unknown, then?: () => unknown): Promise<null> {
-    const time = new Date(Math.min(Math.max(Number(timestamp) || 0, 0), LAST_DATE));
-    return this.#seek('seek message by timestamp', time, then);
+  seekToTime(timestamp: unknown): Promise<void> {
+    return this.core.seek(new Date(Math.min(Math.max(Number(timestamp) || 0, 0), LAST_DATE)));
+  }
+
+  /** Asks the session of every partition. */
+  request(ask: (session: Session) => Promise<void>): Promise<void> {
+    return this.core.request((session) => ask(session as Session));
   }
 
   close(action: string): Promise<null> {
@@ -101,26 +126,32 @@ export class Inbox {
 
   /** Unlike Millrace's own, it leaves the consumer open if the broker refuses. */
   async unsubscribe(): Promise<void> {
-    const { core } = this;
-    core.pause();
     try {
-      // An ack that follows would find no subscription. One that is lost has been logged already.
-      await Promise.allSettled([core.flush({ timeoutMs: this.#connector.operationTimeoutMs })]);
-      await core.request((session) => session.unsubscribe());
+      await this.#whilePaused((session) => session.unsubscribe());
     } catch (error) {
-      core.resume();
       // The add-on passes on the broker's own, vaguer name for this.
       throw isRefusal(error, 'ConsumerBusy') ? new Fault('BrokerMetadataError', error.message, error) : error;
     }
-    await core.close({ timeoutMs: 0 });
+    await this.core.close({ timeoutMs: 0 });
   }
 
-  #seek(action: string, target: SeekTarget, then?: () => unknown): Promise<null> {
-    return command(action, () => this.core.seek(target).then(then));
+  /** Earlier acks reach the broker first. One that is lost has been logged already. */
+  async #whilePaused(ask: (session: Session) => Promise<void>): Promise<void> {
+    this.core.pause();
+    try {
+      await Promise.allSettled([this.core.flush({ timeoutMs: this.#connector.operationTimeoutMs })]);
+      await this.request(ask);
+    } finally {
+      this.core.resume();
+    }
   }
 
   /** What a listener throws has been worded by this layer, so it is never Millrace's own CLOSED. */
   #isEndOfReceiving(error: unknown): boolean {
     return !this.isOpen && error instanceof MillraceError && error.code === 'CLOSED';
   }
+}
+
+export function isUnsupported(error: unknown): boolean {
+  return error instanceof MillraceError && error.code === 'UNSUPPORTED';
 }

@@ -27,7 +27,8 @@ let handler: LogHandler | undefined;
 
 /** @internal */
 export function setLogHandler(given: unknown): void {
-  if (given !== null && typeof given !== 'function') throw invalid('The log handler', 'a function or null', given);
+  if (given !== null && typeof given !== 'function')
+    throw invalid('The log handler', 'a function or null', given);
   handler = (given as LogHandler | null) ?? undefined;
 }
 
@@ -64,7 +65,8 @@ export class Log implements Logger {
     const line = message.replace(/^millrace: /, '');
     try {
       if (handler) handler(level, 'millrace', 0, line);
-      else if (level >= LogLevel.WARN) console.error('millrace: %s', line, ...(cause === undefined ? [] : [cause]));
+      else if (level >= LogLevel.WARN)
+        console.error('millrace: %s', line, ...(cause === undefined ? [] : [cause]));
     } catch (error) {
       console.error(`The log handler threw (${describeError(error)}) on this line: ${message}`);
     }

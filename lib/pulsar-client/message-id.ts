@@ -10,13 +10,18 @@ import { invalid } from '../support/options.js';
 const EARLIEST = 'CP///////////wEQ////////////AQ==';
 const LATEST = 'CP//////////fxD//////////38=';
 
+/**
+ * An id in Millrace's form, which is the bytes in base64, or the message that has it.
+ * @internal
+ */
+export type IdSource = string | CoreMessage;
+
 /** Where a message is in its topic. Its bytes and its text are the same as pulsar-client's. */
 export class MessageId {
-  /** An id in Millrace's form, which is the bytes in base64, or the message that has it. */
-  readonly #source: string | CoreMessage;
+  readonly #source: IdSource;
 
   /** @internal */
-  constructor(source: string | CoreMessage = EARLIEST) {
+  constructor(source: IdSource = EARLIEST) {
     this.#source = source;
   }
 
@@ -37,7 +42,11 @@ export class MessageId {
     try {
       decode(id);
     } catch (error) {
-      throw wrapError('INVALID_OPTION', 'The argument of deserialize() is not a serialized message id', error);
+      throw wrapError(
+        'INVALID_OPTION',
+        'The argument of deserialize() is not a serialized message id',
+        error,
+      );
     }
     return new MessageId(id);
   }
@@ -46,7 +55,7 @@ export class MessageId {
    * Throws unless `id` is a MessageId.
    * @internal
    */
-  static sourceOf(id: unknown, name: string): string | CoreMessage {
+  static sourceOf(id: unknown, name: string): IdSource {
     if (id instanceof MessageId) return id.#source;
     throw invalid(name, 'a MessageId', id);
   }
@@ -78,8 +87,13 @@ function print({ ledgerId, entryId, partition = -1, batchIndex = -1 }: MessageId
 }
 
 /** @internal */
-export function idOf(source: string | CoreMessage): string {
+export function idOf(source: IdSource): string {
   return typeof source === 'string' ? source : source.id;
+}
+
+/** @internal */
+export function topicOfId(source: IdSource): string | undefined {
+  return typeof source === 'string' ? undefined : source.topic;
 }
 
 /**
@@ -88,7 +102,8 @@ export function idOf(source: string | CoreMessage): string {
  */
 export function isAtOrBefore(id: string, last: string): boolean {
   const [a, b] = [decode(id), decode(last)];
-  const order = a.ledgerId - b.ledgerId || a.entryId - b.entryId || (a.batchIndex ?? -1) - (b.batchIndex ?? -1);
+  const order =
+    a.ledgerId - b.ledgerId || a.entryId - b.entryId || (a.batchIndex ?? -1) - (b.batchIndex ?? -1);
   return order <= 0 && (a.partition ?? -1) === (b.partition ?? -1);
 }
 

@@ -45,7 +45,9 @@ export class Message {
 
   /** A copy of the properties, in the order of their names. */
   getProperties(): Record<string, string> {
-    return Object.fromEntries(Object.entries(this.#content.properties ?? {}).sort(([a], [b]) => (a < b ? -1 : 1)));
+    return Object.fromEntries(
+      Object.entries(this.#content.properties ?? {}).sort(([a], [b]) => (a < b ? -1 : 1)),
+    );
   }
 
   /** The key that picked its partition. */
@@ -97,7 +99,10 @@ export class Message {
 
   get #content(): CoreMessage | Draft {
     if (this.#fields) return this.#fields;
-    throw new MillraceError('INVALID_STATE', 'This Message is empty. Messages come from a consumer or a reader');
+    throw new MillraceError(
+      'INVALID_STATE',
+      'This Message is empty. Messages come from a consumer or a reader',
+    );
   }
 
   get #received(): CoreMessage | undefined {

@@ -30,7 +30,10 @@ export class PendingSends {
   add(partition: number | undefined, destination: Destination): void {
     const count = this.#counts.get(partition) ?? 0;
     if (!this.#blocks && count >= this.#bound(partition, destination)) {
-      throw new Fault('ProducerQueueIsFull', 'Too many sends await the broker. Await some, or set blockIfQueueFull');
+      throw new Fault(
+        'ProducerQueueIsFull',
+        'Too many sends await the broker. Await some, or set blockIfQueueFull',
+      );
     }
     this.#counts.set(partition, count + 1);
     holdProcess();

@@ -38,7 +38,9 @@ export function producerOptionsOf(config: Given<ProducerConfig>): Omit<ProducerO
   };
 }
 
-export function sendOptionsOf(message: Given<ProducerMessage>): SendOptions & { eventTime: number | undefined } {
+export function sendOptionsOf(
+  message: Given<ProducerMessage>,
+): SendOptions & { eventTime: number | undefined } {
   const { partitionKey, orderingKey, replicationClusters } = message;
   const delayMs = wholeOf(message.deliverAfter, 0);
   const clusters = Array.isArray(replicationClusters) ? replicationClusters.map(String) : undefined;

@@ -32,7 +32,12 @@ export class Producer {
   #isClosed = false;
 
   /** @internal */
-  constructor(core: CoreProducer<Uint8Array>, connector: Connector, config: Given<ProducerConfig>, fault?: Fault) {
+  constructor(
+    core: CoreProducer<Uint8Array>,
+    connector: Connector,
+    config: Given<ProducerConfig>,
+    fault?: Fault,
+  ) {
     const bounds = batchBoundsOf(config);
     this.#core = core;
     this.#connector = connector;
@@ -52,7 +57,10 @@ export class Producer {
     const name = nameOf(config.topic);
     if (name === undefined) return Promise.reject(invalid('topic', "a topic's name", config.topic));
     const fault = encryption instanceof Fault ? encryption : undefined;
-    const options = { ...producerOptionsOf(config), encryption: encryption instanceof Fault ? undefined : encryption };
+    const options = {
+      ...producerOptionsOf(config),
+      encryption: encryption instanceof Fault ? undefined : encryption,
+    };
     return operation('create producer', async () => {
       const topic = topicOf(name);
       const core = await connector.attempt({
@@ -149,7 +157,9 @@ export class Producer {
     if (ArrayBuffer.isView(data)) return Buffer.from(data.buffer, data.byteOffset, data.byteLength);
     if (data !== undefined && data !== null && !this.#hasWarnedOfData) {
       this.#hasWarnedOfData = true;
-      this.#connector.log.warn(`A message to ${this.getTopic()} is sent empty, because its data is not a Buffer`);
+      this.#connector.log.warn(
+        `A message to ${this.getTopic()} is sent empty, because its data is not a Buffer`,
+      );
     }
     return EMPTY;
   }

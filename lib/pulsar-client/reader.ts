@@ -1,15 +1,19 @@
+import type { SubscribeOptions } from '../consumer/subscribe-options.js';
+import { isPersistent, type Topic } from '../protocols/pulsar/names.js';
+import type { SeekTarget } from '../seam/consuming.js';
 import { invalid } from '../support/options.js';
 import type { ReaderConfig } from './config.js';
 import type { Connector } from './connector.js';
-import { queueSizeOf } from './consumer-settings.js';
-import { decryptionOf } from './encryption.js';
+import { readerOptionsOf } from './consumer-settings.js';
 import { type Given, isObject, nameOf } from './given.js';
-import { Inbox } from './inbox.js';
+import { Inbox, isUnsupported } from './inbox.js';
 import { Lookahead } from './lookahead.js';
 import { Message } from './message.js';
 import { idOf, MessageId, positionAfter } from './message-id.js';
-import { failure, Fault, operation } from './results.js';
+import { command, failure, Fault, operation } from './results.js';
 import { topicOf, wholeTopicOf } from './topics.js';
+
+type Listener = (message: Message, reader: Reader) => unknown;
 
 /** Reads a topic from a given place, and leaves nothing on the broker. Made by `client.createReader()`. */
 export class Reader {
@@ -26,31 +30,19 @@ export class Reader {
   /** @internal */
   static open(connector: Connector, config: Given<ReaderConfig>): Promise<Reader> {
     const { startMessageId, listener } = config;
-    const start = isObject(startMessageId) ? idOf(MessageId.sourceOf(startMessageId, 'startMessageId')) : undefined;
+    const start = isObject(startMessageId)
+      ? idOf(MessageId.sourceOf(startMessageId, 'startMessageId'))
+      : undefined;
     const name = nameOf(config.topic);
     if (name === undefined) return Promise.reject(invalid('topic', "a topic's name", config.topic));
     if (start === undefined) return Promise.reject(invalid('startMessageId', 'a MessageId', startMessageId));
     return operation('create reader', async () => {
       const topic = topicOf(name);
-      const inbox = await Inbox.open(
-        connector,
-        topic,
-        {
-          topic: topic.fullName,
-          subscription: [nameOf(config.subscriptionRolePrefix), 'reader'].filter(Boolean).join('-'),
-          subscriptionMode: 'NonDurable',
-          subscriptionType: 'Exclusive',
-          initialPosition: positionAfter(start),
-          consumerName: nameOf(config.readerName),
-          receiverQueueSize: queueSizeOf(config.receiverQueueSize),
-          readCompacted: config.readCompacted === true || undefined,
-          decryption: decryptionOf(config),
-          nackDelayMs: 60_000,
-        },
-        `a reader on ${topic.fullName}`,
-      );
+      const inbox = await openAfter(start, connector, topic, readerOptionsOf(config));
       if (typeof listener === 'function') return Reader.#listening(inbox, listener as Listener);
-      const lookahead = new Lookahead(inbox.core, wholeTopicOf(topic));
+      const lookahead = new Lookahead(inbox.core, wholeTopicOf(topic), () =>
+        connector.attempt({ topic, run: () => inbox.core.backlog() }),
+      );
       await lookahead.refresh();
       return new Reader(inbox, lookahead);
     });
@@ -73,7 +65,7 @@ export class Reader {
         throw this.#inbox.isOpen ? error : new Fault('ResultInterrupted', 'The reader was closed', error);
       });
       message.ack();
-      await this.#lookahead?.refresh();
+      await this.#lookahead?.afterRead();
       return new Message(message);
     });
   }
@@ -95,12 +87,17 @@ export class Reader {
 
   /** Goes on after this message. */
   seek(messageId: MessageId): Promise<null> {
-    return this.#inbox.seek(messageId, () => this.#lookahead?.refresh());
+    const source = MessageId.sourceOf(messageId, 'The argument of seek()');
+    return command('seek message by id', () =>
+      this.#inbox.seekPast(source).then(() => this.#lookahead?.refresh()),
+    );
   }
 
   /** Goes on with the first message published at or after this epoch millisecond. */
   seekTimestamp(timestamp: number): Promise<null> {
-    return this.#inbox.seekTimestamp(timestamp, () => this.#lookahead?.refresh());
+    return command('seek message by timestamp', () =>
+      this.#inbox.seekToTime(timestamp).then(() => this.#lookahead?.refresh()),
+    );
   }
 
   /** A `readNext` that waits is rejected. */
@@ -109,4 +106,32 @@ export class Reader {
   }
 }
 
-type Listener = (message: Message, reader: Reader) => unknown;
+/** An id lies in one partition. The topic's others are read from their start, so that nothing is missed. */
+async function openAfter(
+  start: string,
+  connector: Connector,
+  topic: Topic,
+  options: SubscribeOptions,
+): Promise<Inbox> {
+  const { fullName } = topic;
+  const openAt = (initialPosition: SeekTarget): Promise<Inbox> =>
+    Inbox.open(
+      connector,
+      topic,
+      { ...options, topics: [fullName], initialPosition },
+      `a reader on ${fullName}`,
+    );
+  try {
+    return await openAt(positionAfter(start));
+  } catch (error) {
+    if (!isPersistent(topic) || !isUnsupported(error)) throw error;
+  }
+  const inbox = await openAt('Earliest');
+  try {
+    await inbox.seekPast(start);
+    return inbox;
+  } catch (error) {
+    await inbox.core.close();
+    throw error;
+  }
+}

@@ -49,7 +49,8 @@ export const alreadyClosed = (what: string): Fault => new Fault('AlreadyClosed',
 export function causesOf(error: unknown): Error[] {
   const causes = new Set<Error>();
   // Under Jest, Node's own errors are not instances of Error.
-  for (let at = error as Error | undefined; at && !causes.has(at); at = at.cause as Error | undefined) causes.add(at);
+  for (let at = error as Error | undefined; at && !causes.has(at); at = at.cause as Error | undefined)
+    causes.add(at);
   return [...causes];
 }
 

@@ -10,7 +10,11 @@ export type Router = (draft: Draft, partitions: number) => number | undefined;
 
 const HASHES = { BoostHash: boostHash, Murmur3_32Hash: murmur3Hash, JavaStringHash: cppStringHash };
 
-export function routerOf({ messageRoutingMode, messageRouter, hashingScheme }: Given<ProducerConfig>): Router {
+export function routerOf({
+  messageRoutingMode,
+  messageRouter,
+  hashingScheme,
+}: Given<ProducerConfig>): Router {
   if (messageRoutingMode === 'CustomPartition' && typeof messageRouter === 'function') {
     return (draft, partitions) => ask(messageRouter as MessageRouter, draft, partitions);
   }
@@ -26,5 +30,8 @@ export function routerOf({ messageRoutingMode, messageRouter, hashingScheme }: G
 function ask(router: MessageRouter, draft: Draft, numPartitions: number): number {
   const partition = router(new Message(draft), { numPartitions }) | 0;
   if (partition >= 0 && partition < numPartitions) return partition;
-  throw new Fault('UnknownError', `messageRouter gave ${partition}, but the topic has ${numPartitions} partitions`);
+  throw new Fault(
+    'UnknownError',
+    `messageRouter gave ${partition}, but the topic has ${numPartitions} partitions`,
+  );
 }

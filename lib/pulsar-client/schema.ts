@@ -14,7 +14,11 @@ export function schemaOf(given: unknown): Schema<Uint8Array> | undefined {
     Schema.custom<Uint8Array>({
       encode: (data) => data,
       decode: (data) => data,
-      definition: { type, definition: nameOf(info?.schema) ?? '', properties: propertiesOf(info?.properties) },
+      definition: {
+        type,
+        definition: nameOf(info?.schema) ?? '',
+        properties: propertiesOf(info?.properties),
+      },
     })
   );
 }

@@ -15,7 +15,13 @@ describe('millrace/pulsar-client, installed with --ignore-scripts,', function ()
 
   before(async () => {
     const pulsar = pulsarHarness({ binary: true });
-    const install = async () => newProject('--ignore-scripts', await tarball(), `pulsar-client@${ADDON_VERSION}`, pinned('@types/node'));
+    const install = async () =>
+      newProject(
+        '--ignore-scripts',
+        await tarball(),
+        `pulsar-client@${ADDON_VERSION}`,
+        pinned('@types/node'),
+      );
     let withBun;
     [project, withBun] = await Promise.all([install(), newProject('bun@1.5.0'), pulsar.start()]);
     bun = join(withBun, 'node_modules/.bin/bun');
@@ -23,8 +29,10 @@ describe('millrace/pulsar-client, installed with --ignore-scripts,', function ()
   });
 
   for (const main of ['require.cjs', 'default-import.mjs', 'named-import.mjs']) {
-    it(`runs ${main} under Node`, async () => expect(await inProject(process.execPath, `pulsar-client/${main}`)).to.equal(PRINTED));
-    it(`runs ${main} under Bun`, async () => expect(await inProject(bun, `pulsar-client/${main}`)).to.equal(PRINTED));
+    it(`runs ${main} under Node`, async () =>
+      expect(await inProject(process.execPath, `pulsar-client/${main}`)).to.equal(PRINTED));
+    it(`runs ${main} under Bun`, async () =>
+      expect(await inProject(bun, `pulsar-client/${main}`)).to.equal(PRINTED));
   }
 
   it('runs inside Jest, which can stub it', async () => {
@@ -34,10 +42,19 @@ describe('millrace/pulsar-client, installed with --ignore-scripts,', function ()
 
   for (const name of ['pulsar-client', 'millrace/pulsar-client']) {
     it(`has a TypeScript program that compiles against ${name}`, async () => {
-      const source = readFileSync(join(project, 'pulsar-client/typed.ts'), 'utf8').replaceAll("'pulsar-client'", `'${name}'`);
+      const source = readFileSync(join(project, 'pulsar-client/typed.ts'), 'utf8').replaceAll(
+        "'pulsar-client'",
+        `'${name}'`,
+      );
       const files = ['typed.mts', 'typed.cts'];
       for (const file of files) writeFileSync(join(project, file), source);
-      const compilerOptions = { strict: true, noEmit: true, module: 'nodenext', lib: ['ES2022'], types: ['node'] };
+      const compilerOptions = {
+        strict: true,
+        noEmit: true,
+        module: 'nodenext',
+        lib: ['ES2022'],
+        types: ['node'],
+      };
       writeFileSync(join(project, 'tsconfig.json'), JSON.stringify({ compilerOptions, files }));
       const { code, stdout } = await attempt(project, tool('tsc'));
       expect(code, stdout).to.equal(0);

@@ -27,7 +27,10 @@ describe('millrace/pulsar-client, like the add-on,', () => {
 
   async function lifeOf(module, env, ending) {
     const args = [LIFETIME, module, broker.serviceUrl, `life-${randomUUID()}`, ending];
-    const child = spawn(process.execPath, args, { env: { ...process.env, ...env }, stdio: ['ignore', 'pipe', 'inherit'] });
+    const child = spawn(process.execPath, args, {
+      env: { ...process.env, ...env },
+      stdio: ['ignore', 'pipe', 'inherit'],
+    });
     afterSpec(() => child.kill('SIGKILL'));
     const [printed] = await Promise.all([child.stdout.toArray(), once(child, 'exit')]);
     return printed.join('').trim();

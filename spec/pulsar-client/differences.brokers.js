@@ -26,7 +26,10 @@ describe('millrace/pulsar-client', () => {
     });
 
   spec('stores pending sends before a producer or its client closes', async ({ producer, client }) => {
-    const [first, second] = [await producer({ batchingMaxPublishDelayMs: 60_000 }), await producer({ batchingMaxPublishDelayMs: 60_000 })];
+    const [first, second] = [
+      await producer({ batchingMaxPublishDelayMs: 60_000 }),
+      await producer({ batchingMaxPublishDelayMs: 60_000 }),
+    ];
     const sends = [first, second].map((sender) => outcome(() => sender.send({ data })));
     await first.close();
     await client.close();
@@ -79,11 +82,14 @@ describe('millrace/pulsar-client', () => {
     expect(await takeTexts(receiver, 1)).to.deep.equal(['next']);
   });
 
-  spec('refuses a cumulative ack by an id that could belong to either of two topics', async ({ producer, consumer, topic }) => {
-    const receiver = await consumer({ topics: [topic, `${topic}-b`] });
-    const [id] = await sendAll(await producer(), ['a']);
-    expect(await outcome(() => receiver.acknowledgeCumulativeId(id))).to.match(/OperationNotSupported$/);
-  });
+  spec(
+    'refuses a cumulative ack by an id that could belong to either of two topics',
+    async ({ producer, consumer, topic }) => {
+      const receiver = await consumer({ topics: [topic, `${topic}-b`] });
+      const [id] = await sendAll(await producer(), ['a']);
+      expect(await outcome(() => receiver.acknowledgeCumulativeId(id))).to.match(/OperationNotSupported$/);
+    },
+  );
 
   spec("gives Millrace's own account of a failure as its cause", async ({ consumer }) => {
     await consumer();
@@ -105,11 +111,16 @@ describe('millrace/pulsar-client', () => {
     expect((await making).isConnected()).to.equal(true);
   });
 
-  specOfFaults('gives up on a silent broker at the operation timeout', async ({ newClient, topic }, proxy) => {
-    proxy.mode = 'hang';
-    const client = newClient({ operationTimeoutSeconds: 1, connectionTimeoutMs: 600_000 });
-    expect(await outcome(() => client.subscribe({ topic, subscription: 's' }))).to.match(/consumer: TimeOut$/);
-  });
+  specOfFaults(
+    'gives up on a silent broker at the operation timeout',
+    async ({ newClient, topic }, proxy) => {
+      proxy.mode = 'hang';
+      const client = newClient({ operationTimeoutSeconds: 1, connectionTimeoutMs: 600_000 });
+      expect(await outcome(() => client.subscribe({ topic, subscription: 's' }))).to.match(
+        /consumer: TimeOut$/,
+      );
+    },
+  );
 
   specOfFaults('bounds and times out sends during an outage', async ({ producer }, proxy) => {
     const sender = await producer({ sendTimeoutMs: 200 });
@@ -117,21 +128,27 @@ describe('millrace/pulsar-client', () => {
     proxy.cut();
     await until(() => !sender.isConnected());
     const ends = await Promise.all(numbered(1001).map(() => outcome(() => sender.send({ data }))));
-    expect(ends.slice(999)).to.deep.equal(['rejects Failed to send message: TimeOut', 'rejects Failed to send message: ProducerQueueIsFull']);
+    expect(ends.slice(999)).to.deep.equal([
+      'rejects Failed to send message: TimeOut',
+      'rejects Failed to send message: ProducerQueueIsFull',
+    ]);
   });
 
-  specOfFaults('takes the ack of a message from before a reconnect', async ({ producer, consumer, stats }, proxy) => {
-    await sendAll(await producer(), ['a']);
-    const receiver = await consumer();
-    const [message] = await take(receiver, 1);
-    proxy.mode = 'refuse';
-    proxy.cut();
-    await until(() => !receiver.isConnected());
-    proxy.mode = 'pass';
-    await until(() => receiver.isConnected());
-    await receiver.acknowledge(message);
-    await until(async () => (await stats()).subscriptions.s.msgBacklog === 0, { everyMs: 50 });
-  });
+  specOfFaults(
+    'takes the ack of a message from before a reconnect',
+    async ({ producer, consumer, stats }, proxy) => {
+      await sendAll(await producer(), ['a']);
+      const receiver = await consumer();
+      const [message] = await take(receiver, 1);
+      proxy.mode = 'refuse';
+      proxy.cut();
+      await until(() => !receiver.isConnected());
+      proxy.mode = 'pass';
+      await until(() => receiver.isConnected());
+      await receiver.acknowledge(message);
+      await until(async () => (await stats()).subscriptions.s.msgBacklog === 0, { everyMs: 50 });
+    },
+  );
 
   specOfFaults('reads to the end across a reconnect', async ({ producer, reader }, proxy) => {
     await sendAll(await producer({ batchingEnabled: false }), numbered(10));

@@ -56,7 +56,8 @@ export function sendAll(producer, texts, fields) {
 /** The next messages of a consumer or a reader. */
 export async function take(source, count) {
   const messages = [];
-  while (messages.length < count) messages.push(await (source.receive ?? source.readNext).call(source, PATIENCE_MS));
+  while (messages.length < count)
+    messages.push(await (source.receive ?? source.readNext).call(source, PATIENCE_MS));
   return messages;
 }
 
@@ -88,8 +89,16 @@ export async function runProgram(program, Pulsar, broker) {
     partition: (count, topic = run) => admin('PUT', `${path(topic)}/partitions`, count),
     producer: (config) => kept(client.createProducer({ topic: run, ...config })),
     consumer: (config) =>
-      kept(client.subscribe({ topic: run, subscription: 's', subscriptionInitialPosition: 'Earliest', ...config })),
-    reader: (config) => kept(client.createReader({ topic: run, startMessageId: Pulsar.MessageId.earliest(), ...config })),
+      kept(
+        client.subscribe({
+          topic: run,
+          subscription: 's',
+          subscriptionInitialPosition: 'Earliest',
+          ...config,
+        }),
+      ),
+    reader: (config) =>
+      kept(client.createReader({ topic: run, startMessageId: Pulsar.MessageId.earliest(), ...config })),
   };
   try {
     return JSON.parse(JSON.stringify((await program(kit)) ?? null).replaceAll(run, 'TOPIC'));

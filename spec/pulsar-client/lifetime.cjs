@@ -12,7 +12,8 @@ const endings = {
     consumer.negativeAcknowledge(await consumer.receive());
     await consumer.receive();
   },
-  'a closed listener': async () => (await client.subscribe({ topic, subscription: 'other', listener })).close(),
+  'a closed listener': async () =>
+    (await client.subscribe({ topic, subscription: 'other', listener })).close(),
   'a send': (producer) => producer.send({ data: Buffer.from('a') }).then(() => console.log('sent')),
   'a listener': () => client.subscribe({ topic, subscription: 'other', listener }),
   "a reader's listener": () => client.createReader({ topic, startMessageId: MessageId.latest(), listener }),
@@ -20,7 +21,10 @@ const endings = {
 };
 
 async function main() {
-  const opened = [await client.createProducer({ topic }), await client.subscribe({ topic, subscription: 's', ackTimeoutMs: 60_000 })];
+  const opened = [
+    await client.createProducer({ topic }),
+    await client.subscribe({ topic, subscription: 's', ackTimeoutMs: 60_000 }),
+  ];
   // The add-on closes whatever is garbage-collected.
   globalThis.kept = [opened, await endings[ending](...opened)];
   process.once('beforeExit', () => console.log('exited'));

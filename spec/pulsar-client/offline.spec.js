@@ -15,7 +15,11 @@ describe('millrace/pulsar-client, with no broker,', () => {
 
   it('refuses bytes that are no message id', async () => {
     for (const bytes of [Buffer.alloc(0), Buffer.from('nonsense')]) {
-      await failsWith(() => Pulsar.MessageId.deserialize(bytes), 'INVALID_OPTION', 'not a serialized message id');
+      await failsWith(
+        () => Pulsar.MessageId.deserialize(bytes),
+        'INVALID_OPTION',
+        'not a serialized message id',
+      );
     }
   });
 
@@ -31,23 +35,34 @@ describe('millrace/pulsar-client, with no broker,', () => {
   it('fails a call whose credentials cannot be read, without quoting them', async () => {
     const authentications = [
       new Pulsar.AuthenticationTls({ certificatePath: 'hush', privateKeyPath: 'hush' }),
-      new Pulsar.AuthenticationOauth2({ issuer_url: 'https://issuer.invalid', private_key: 'data:application/json;base64,aHVzaA==' }),
+      new Pulsar.AuthenticationOauth2({
+        issuer_url: 'https://issuer.invalid',
+        private_key: 'data:application/json;base64,aHVzaA==',
+      }),
     ];
     for (const authentication of authentications) {
-      const error = await new Pulsar.Client({ serviceUrl, authentication }).createProducer({ topic: 'a' }).catch((thrown) => thrown);
+      const error = await new Pulsar.Client({ serviceUrl, authentication })
+        .createProducer({ topic: 'a' })
+        .catch((thrown) => thrown);
       expect(error.message).to.equal('Failed to create producer: AuthenticationError');
       expect(inspect(error)).not.to.include('hush');
     }
   });
 
   it('takes a token that ends in a line break', async () => {
-    const tokenFor = (token) => clientSettings({ serviceUrl, authentication: new Pulsar.AuthenticationToken({ token }) }).transport().token;
+    const tokenFor = (token) =>
+      clientSettings({ serviceUrl, authentication: new Pulsar.AuthenticationToken({ token }) }).transport()
+        .token;
     expect([tokenFor('abc\n'), await tokenFor(() => 'abc\r\n')()]).to.deep.equal(['abc', 'abc']);
   });
 
   it("gives HTTP addresses the add-on's default ports", async () => {
     const urlsOf = (url) => clientSettings({ serviceUrl: url }).urls.map(String);
-    expect(urlsOf('http://a,b:80,[::1]:1/')).to.deep.equal(['http://a:8080/', 'http://b/', 'http://[::1]:1/']);
+    expect(urlsOf('http://a,b:80,[::1]:1/')).to.deep.equal([
+      'http://a:8080/',
+      'http://b/',
+      'http://[::1]:1/',
+    ]);
     expect(urlsOf(' HTTPS://a ')).to.deep.equal(['https://a:8081/']);
     await failsWith(() => urlsOf('http://a:port'), 'INVALID_OPTION', 'malformed');
   });

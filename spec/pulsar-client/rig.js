@@ -15,7 +15,9 @@ export async function sharedBroker() {
 /** Gives the warnings and errors that are logged during this spec. */
 export function captureLog() {
   const lines = [];
-  Pulsar.Client.setLogHandler((level, _file, _line, message) => level >= Pulsar.LogLevel.WARN && lines.push(message));
+  Pulsar.Client.setLogHandler(
+    (level, _file, _line, message) => level >= Pulsar.LogLevel.WARN && lines.push(message),
+  );
   afterSpec(() => Pulsar.Client.setLogHandler(null));
   return lines;
 }
@@ -23,10 +25,15 @@ export function captureLog() {
 /** A process for each program, so that a crash of the add-on fails one spec. */
 async function runOnAddon(name, broker) {
   const { path, env } = await pulsarAddon();
-  const child = fork(new URL('run-addon.js', import.meta.url), [path], { env: { ...process.env, ...env }, execArgv: [] });
+  const child = fork(new URL('run-addon.js', import.meta.url), [path], {
+    env: { ...process.env, ...env },
+    execArgv: [],
+  });
   afterSpec(() => child.kill('SIGKILL'));
   child.send({ name, broker });
-  const crash = once(child, 'exit').then(([code, signal]) => [{ failure: `It ended with ${code ?? signal}` }]);
+  const crash = once(child, 'exit').then(([code, signal]) => [
+    { failure: `It ended with ${code ?? signal}` },
+  ]);
   const [{ result, failure }] = await Promise.race([once(child, 'message'), crash]);
   if (failure) throw new Error(`The program failed on the add-on. ${failure}`);
   return result;

@@ -11,13 +11,17 @@ import { claimPorts, startPulsar } from '../brokers/pulsar-server.js';
 import { signingIn } from './programs/signing-in.js';
 import { runOnBoth } from './rig.js';
 
-const PROVIDERS = ['Token', 'Basic', 'Tls'].map((kind) => `org.apache.pulsar.broker.authentication.AuthenticationProvider${kind}`);
+const PROVIDERS = ['Token', 'Basic', 'Tls'].map(
+  (kind) => `org.apache.pulsar.broker.authentication.AuthenticationProvider${kind}`,
+);
 
 /** An OAuth 2 server that gives this token for the client `me` with the secret `secret`. */
 async function startIssuer(token) {
   const server = createServer(async (request, response) => {
     const form = new URLSearchParams((await request.toArray()).join(''));
-    const isKnown = ['client_id', 'client_secret', 'audience', 'scope'].map((name) => form.get(name)).join() === 'me,secret,pulsar,all';
+    const isKnown =
+      ['client_id', 'client_secret', 'audience', 'scope'].map((name) => form.get(name)).join() ===
+      'me,secret,pulsar,all';
     if (request.method === 'GET') response.end(JSON.stringify({ token_endpoint: `${url}/token` }));
     else if (isKnown) response.end(JSON.stringify({ access_token: token, expires_in: 3600 }));
     else response.writeHead(401).end('{"error":"invalid_client"}');
@@ -34,11 +38,15 @@ describe('millrace/pulsar-client on a secured broker, like the add-on,', () => {
     this.timeout(600_000);
     folder = mkdtempSync(join(tmpdir(), 'millrace-credentials-'));
     const file = (name, content) => (writeFileSync(join(folder, name), content), join(folder, name));
-    const openssl = (command) => execFileSync('openssl', command.split(' '), { cwd: folder, encoding: 'utf8', stdio: 'pipe' });
+    const openssl = (command) =>
+      execFileSync('openssl', command.split(' '), { cwd: folder, encoding: 'utf8', stdio: 'pipe' });
     openssl('req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=admin -keyout key.pem -out cert.pem');
     const [certificatePath, privateKeyPath] = [join(folder, 'cert.pem'), join(folder, 'key.pem')];
     const [brokerServicePort, brokerServicePortTls] = await claimPorts([0, 0]);
-    const [serviceUrl, secureUrl] = [`pulsar://127.0.0.1:${brokerServicePort}`, `pulsar+ssl://127.0.0.1:${brokerServicePortTls}`];
+    const [serviceUrl, secureUrl] = [
+      `pulsar://127.0.0.1:${brokerServicePort}`,
+      `pulsar+ssl://127.0.0.1:${brokerServicePortTls}`,
+    ];
     const settings = {
       brokerServicePort,
       brokerServicePortTls,

@@ -2,7 +2,10 @@ import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { eventually, outcome, outcomes, sendAll, takeTexts } from '../kit.js';
 
-const methods = (object) => Object.getOwnPropertyNames(object).filter((name) => name !== 'constructor').sort();
+const methods = (object) =>
+  Object.getOwnPropertyNames(object)
+    .filter((name) => name !== 'constructor')
+    .sort();
 
 export const clients = {
   async 'has the same exports and methods'({ Pulsar, client, producer, consumer, reader }) {
@@ -42,9 +45,24 @@ export const clients = {
       tlsAllowInsecureConnection: false,
       tlsTrustCertsFilePath: '/no/such/file.pem',
     });
-    const odd = newClient({ operationTimeoutSeconds: '1', connectionTimeoutMs: -1, authentication: {}, log: 1, unknown: 1 });
-    const consumer = await odd.subscribe({ topic, subscription: 's', subscriptionType: 'Nonsense', receiverQueueSize: -1, unknown: 1 });
-    await sendAll(await sensible.createProducer({ topic, compressionType: 'gzip', sendTimeoutMs: 0, producerName: '' }), ['a']);
+    const odd = newClient({
+      operationTimeoutSeconds: '1',
+      connectionTimeoutMs: -1,
+      authentication: {},
+      log: 1,
+      unknown: 1,
+    });
+    const consumer = await odd.subscribe({
+      topic,
+      subscription: 's',
+      subscriptionType: 'Nonsense',
+      receiverQueueSize: -1,
+      unknown: 1,
+    });
+    await sendAll(
+      await sensible.createProducer({ topic, compressionType: 'gzip', sendTimeoutMs: 0, producerName: '' }),
+      ['a'],
+    );
     return takeTexts(consumer, 1);
   },
 
@@ -107,7 +125,10 @@ export const clients = {
   async 'names the result when no broker answers'({ newClient, topic }) {
     const server = createServer((socket) => socket.destroy()).listen(0, '127.0.0.1');
     await once(server, 'listening');
-    const client = newClient({ serviceUrl: `pulsar://127.0.0.1:${server.address().port}`, operationTimeoutSeconds: 1 });
+    const client = newClient({
+      serviceUrl: `pulsar://127.0.0.1:${server.address().port}`,
+      operationTimeoutSeconds: 1,
+    });
     const seen = await outcomes({
       producer: () => client.createProducer({ topic }),
       consumer: () => client.subscribe({ topic, subscription: 's' }),
@@ -160,8 +181,13 @@ export const clients = {
       if (!viaConfig) Pulsar.Client.setLogHandler(log);
       const name = `${topic}-${viaConfig}`;
       await newClient(viaConfig ? { log } : {}).createProducer({ topic: name });
-      const line = await eventually(() => lines.find(([level, , , message]) => level === Pulsar.LogLevel.INFO && message.includes(name)));
-      seen.push(line.map((part) => typeof part), lines.some(([level]) => level === Pulsar.LogLevel.DEBUG));
+      const line = await eventually(() =>
+        lines.find(([level, , , message]) => level === Pulsar.LogLevel.INFO && message.includes(name)),
+      );
+      seen.push(
+        line.map((part) => typeof part),
+        lines.some(([level]) => level === Pulsar.LogLevel.DEBUG),
+      );
       Pulsar.Client.setLogHandler(null);
     }
     return seen;

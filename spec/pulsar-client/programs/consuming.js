@@ -11,19 +11,31 @@ export const consuming = {
     const consumer = await client.subscribe(config);
     await sendAll(sender, ['after']);
     const { type, consumers } = (await stats()).subscriptions.s;
-    return [type, consumers[0].consumerName, consumers[0].metadata, await takeTexts(consumer, 1), await outcome(() => client.subscribe(config))];
+    return [
+      type,
+      consumers[0].consumerName,
+      consumers[0].metadata,
+      await takeTexts(consumer, 1),
+      await outcome(() => client.subscribe(config)),
+    ];
   },
 
   async 'subscribes with each type'({ consumer, stats }) {
     const types = ['Exclusive', 'Shared', 'KeyShared', 'Failover'];
     for (const type of types) await consumer({ subscription: type, subscriptionType: type });
     const { subscriptions } = await stats();
-    return [types.map((type) => subscriptions[type].type), await outcome(() => consumer({ subscription: 'Shared', subscriptionType: 'Failover' }))];
+    return [
+      types.map((type) => subscriptions[type].type),
+      await outcome(() => consumer({ subscription: 'Shared', subscriptionType: 'Failover' })),
+    ];
   },
 
   async 'times out, closes and unsubscribes'({ consumer, producer, stats }) {
     const receiver = await consumer();
-    const empty = await outcomes({ timeout: () => receiver.receive(20), asText: () => receiver.receive('20') });
+    const empty = await outcomes({
+      timeout: () => receiver.receive(20),
+      asText: () => receiver.receive('20'),
+    });
     const forEver = [receiver.receive(0), receiver.receive(-1)];
     await pause(50);
     await sendAll(await producer(), numbered(2));
@@ -59,7 +71,10 @@ export const consuming = {
   },
 
   async 'cannot unsubscribe while another consumer is there'({ consumer, producer }) {
-    const [first, second] = [await consumer({ subscriptionType: 'Shared' }), await consumer({ subscriptionType: 'Shared' })];
+    const [first, second] = [
+      await consumer({ subscriptionType: 'Shared' }),
+      await consumer({ subscriptionType: 'Shared' }),
+    ];
     const refused = await outcome(() => first.unsubscribe());
     await second.close();
     await sendAll(await producer(), ['still here']);
@@ -67,10 +82,18 @@ export const consuming = {
   },
 
   async 'receives in batches'({ consumer, producer }) {
-    await sendAll(await producer(unbatched), numbered(150, '1234567').map((body) => body.padEnd(10)));
-    const size = async (subscription, batchReceivePolicy) => (await (await consumer({ subscription, batchReceivePolicy })).batchReceive()).length;
+    await sendAll(
+      await producer(unbatched),
+      numbered(150, '1234567').map((body) => body.padEnd(10)),
+    );
+    const size = async (subscription, batchReceivePolicy) =>
+      (await (await consumer({ subscription, batchReceivePolicy })).batchReceive()).length;
     const idle = await consumer({ subscription: 'idle', subscriptionInitialPosition: 'Latest' });
-    const closing = await consumer({ subscription: 'closing', subscriptionInitialPosition: 'Latest', batchReceivePolicy: { timeoutMs: 60_000 } });
+    const closing = await consumer({
+      subscription: 'closing',
+      subscriptionInitialPosition: 'Latest',
+      batchReceivePolicy: { timeoutMs: 60_000 },
+    });
     const waiting = outcome(() => closing.batchReceive());
     await closing.close();
     return {
@@ -96,7 +119,10 @@ export const consuming = {
       },
     });
     await eventually(() => events.includes('end m4 true'));
-    const pulls = await outcomes({ receive: () => listening.receive(20), batchReceive: () => listening.batchReceive() });
+    const pulls = await outcomes({
+      receive: () => listening.receive(20),
+      batchReceive: () => listening.batchReceive(),
+    });
     await listening.close();
     return { events, ...pulls, again: await takeTexts(await consumer(), 2) };
   },
@@ -117,24 +143,43 @@ export const consuming = {
 
   async 'consumes several topics and partitions'({ consumer, producer, topic, partition }) {
     await partition(2, `${topic}-b`);
-    const receiver = await consumer({ topics: [`${topic}-a`, 7, `${topic}-b`], receiverQueueSizeAcrossPartitions: 100 });
-    for (const name of ['a', 'b-partition-0', 'b-partition-1']) await sendAll(await producer({ topic: `${topic}-${name}` }), [name]);
+    const receiver = await consumer({
+      topics: [`${topic}-a`, 7, `${topic}-b`],
+      receiverQueueSizeAcrossPartitions: 100,
+    });
+    for (const name of ['a', 'b-partition-0', 'b-partition-1'])
+      await sendAll(await producer({ topic: `${topic}-${name}` }), [name]);
     const received = await take(receiver, 3);
-    return [topicsOf(received), receiver.isConnected(), await outcome(() => receiver.acknowledge(received[0])), await outcome(() => receiver.unsubscribe())];
+    return [
+      topicsOf(received),
+      receiver.isConnected(),
+      await outcome(() => receiver.acknowledge(received[0])),
+      await outcome(() => receiver.unsubscribe()),
+    ];
   },
 
   async 'consumes the topics that match a pattern'({ consumer, producer, topic }) {
     const names = [`${topic}-1`, `${topic}-2`, `${topic}-2x`, `non-persistent://public/default/${topic}-3`];
     const senders = await Promise.all(names.map((name) => producer({ topic: name })));
     const full = `persistent://public/default/${topic}-\\d`;
-    const cases = [[full, undefined, 2], [full, 'PersistentOnly', 2], [full, 'NonPersistentOnly', 1], [`public/default/${topic}-\\d`, 'AllTopics', 3]];
+    const cases = [
+      [full, undefined, 2],
+      [full, 'PersistentOnly', 2],
+      [full, 'NonPersistentOnly', 1],
+      [`public/default/${topic}-\\d`, 'AllTopics', 3],
+    ];
     const receivers = await Promise.all(
-      cases.map(([topicsPattern, regexSubscriptionMode], index) => consumer({ topicsPattern, regexSubscriptionMode, subscription: `s${index}` })),
+      cases.map(([topicsPattern, regexSubscriptionMode], index) =>
+        consumer({ topicsPattern, regexSubscriptionMode, subscription: `s${index}` }),
+      ),
     );
     await pause(500);
     for (const sender of senders) await sendAll(sender, ['a']);
     return Promise.all(
-      receivers.map(async (receiver, index) => [topicsOf(await take(receiver, cases[index][2])), await outcome(() => receiver.receive(200))]),
+      receivers.map(async (receiver, index) => [
+        topicsOf(await take(receiver, cases[index][2])),
+        await outcome(() => receiver.receive(200)),
+      ]),
     );
   },
 
@@ -144,19 +189,32 @@ export const consuming = {
     const held = async () => (await stats()).subscriptions.s.msgOutCounter;
     await eventually(async () => (await held()) >= 5);
     const none = await consumer({ subscription: 'none', receiverQueueSize: 0 });
-    return [await held(), (await take(small, 30)).length, text(await none.receive()), text(await none.receive())];
+    return [
+      await held(),
+      (await take(small, 30)).length,
+      text(await none.receive()),
+      text(await none.receive()),
+    ];
   },
 
   async 'shares keys by sticky ranges'({ consumer, producer, stats }) {
     const sticky = (start, end) =>
-      consumer({ subscriptionType: 'KeyShared', keySharedPolicy: { keyShareMode: 'Sticky', stickyRanges: [{ start, end }] } });
+      consumer({
+        subscriptionType: 'KeyShared',
+        keySharedPolicy: { keyShareMode: 'Sticky', stickyRanges: [{ start, end }] },
+      });
     const halves = [await sticky(0, 32767), await sticky(32768, 65535)];
-    await consumer({ subscription: 'loose', subscriptionType: 'KeyShared', keySharedPolicy: { keyShareMode: 'AutoSplit', allowOutOfOrderDelivery: true } });
+    await consumer({
+      subscription: 'loose',
+      subscriptionType: 'KeyShared',
+      keySharedPolicy: { keyShareMode: 'AutoSplit', allowOutOfOrderDelivery: true },
+    });
     const sender = await producer(unbatched);
     for (const key of numbered(10, 'key')) await sendAll(sender, [key], { partitionKey: key });
     const seen = [[], []];
     await eventually(async () => {
-      for (const [index, half] of halves.entries()) seen[index].push(...(await half.batchReceive()).map(text));
+      for (const [index, half] of halves.entries())
+        seen[index].push(...(await half.batchReceive()).map(text));
       return seen.flat().length === 10;
     });
     const { keySharedMode, allowOutOfOrderDelivery } = (await stats()).subscriptions.loose;
@@ -178,7 +236,9 @@ export const consuming = {
       endOfBatch: await after(() => receiver.seek(all[5].getMessageId())),
       earliest: await after(() => receiver.seek(Pulsar.MessageId.earliest())),
       time: await after(() => receiver.seekTimestamp(all[3].getPublishTimestamp())),
-      latest: await after(() => receiver.seek(Pulsar.MessageId.latest()).then(() => sendAll(sender, ['new']))),
+      latest: await after(() =>
+        receiver.seek(Pulsar.MessageId.latest()).then(() => sendAll(sender, ['new'])),
+      ),
     };
   },
 
@@ -186,8 +246,10 @@ export const consuming = {
     await partition(2);
     await sendAll(await producer(unbatched), numbered(2), { partitionKey: 'k' });
     const receiver = await consumer();
-    await take(receiver, 2);
+    const [first] = await take(receiver, 2);
     return [
+      await outcome(() => receiver.seek(first.getMessageId())),
+      await takeTexts(receiver, 1),
       await outcome(() => receiver.seekTimestamp(0)),
       await takeTexts(receiver, 2),
       await outcome(() => receiver.seek(Pulsar.MessageId.earliest())),
@@ -197,12 +259,25 @@ export const consuming = {
 
   async 'reads a compacted topic'({ consumer, reader, producer, admin, path, topic }) {
     const sender = await producer(unbatched);
-    for (const [partitionKey, body] of [['a', 'a1'], ['b', 'b1'], ['a', 'a2'], ['c', 'c1'], ['c', '']]) await sendAll(sender, [body], { partitionKey });
+    for (const [partitionKey, body] of [
+      ['a', 'a1'],
+      ['b', 'b1'],
+      ['a', 'a2'],
+      ['c', 'c1'],
+      ['c', ''],
+    ])
+      await sendAll(sender, [body], { partitionKey });
     await admin('PUT', `${path(topic)}/compaction`);
     await eventually(async () => (await admin('GET', `${path(topic)}/compaction`)).status === 'SUCCESS');
     const compacted = await reader({ readCompacted: true });
     const read = [];
     while (compacted.hasNext()) read.push(...(await takeTexts(compacted, 1)));
-    return [read, await takeTexts(await consumer({ readCompacted: true }), 2), await outcome(() => consumer({ subscription: 'shared', subscriptionType: 'Shared', readCompacted: true }))];
+    return [
+      read,
+      await takeTexts(await consumer({ readCompacted: true }), 2),
+      await outcome(() =>
+        consumer({ subscription: 'shared', subscriptionType: 'Shared', readCompacted: true }),
+      ),
+    ];
   },
 };

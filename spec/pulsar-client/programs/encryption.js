@@ -30,7 +30,12 @@ function contextOf(message) {
   const { keys, param, uncompressedMessageSize, ...rest } = message.getEncryptionContext();
   // The add-on's producer states the size only if it compresses.
   const size = rest.compressionType === 'None' ? typeof uncompressedMessageSize : uncompressedMessageSize > 4;
-  return { ...rest, size, param: param.length, keys: keys.map(({ key, value, metadata }) => [key, value.length, metadata]) };
+  return {
+    ...rest,
+    size,
+    param: param.length,
+    keys: keys.map(({ key, value, metadata }) => [key, value.length, metadata]),
+  };
 }
 
 export const encryption = {
@@ -56,19 +61,34 @@ export const encryption = {
       }
     }
     const cryptoKeyReader = new Keys();
-    const sender = await producer({ cryptoKeyReader, encryptionKeys: ['a', 'b'], batchingMaxPublishDelayMs: 60_000 });
+    const sender = await producer({
+      cryptoKeyReader,
+      encryptionKeys: ['a', 'b'],
+      batchingMaxPublishDelayMs: 60_000,
+    });
     await sendAll(sender, numbered(2));
     const received = await take(await consumer({ cryptoKeyReader }), 2);
-    return [received.map(text), received[0].getEncryptionContext() && contextOf(received[0]).keys, [...asked].sort()];
+    return [
+      received.map(text),
+      received[0].getEncryptionContext() && contextOf(received[0]).keys,
+      [...asked].sort(),
+    ];
   },
 
   async 'follows the action for a message that it cannot decrypt'({ producer, consumer, reader, stats }) {
-    await sendAll(await producer({ ...encrypting(), compressionType: 'Zlib', batchingMaxPublishDelayMs: 60_000 }), numbered(2));
+    await sendAll(
+      await producer({ ...encrypting(), compressionType: 'Zlib', batchingMaxPublishDelayMs: 60_000 }),
+      numbered(2),
+    );
     await sendAll(await producer(), ['plain']);
     const { privateKeyPath } = keyPair('b');
     const seen = {};
     for (const cryptoFailureAction of ['FAIL', 'DISCARD']) {
-      const receiver = await consumer({ subscription: cryptoFailureAction, cryptoFailureAction, privateKeyPath });
+      const receiver = await consumer({
+        subscription: cryptoFailureAction,
+        cryptoFailureAction,
+        privateKeyPath,
+      });
       const [message] = await take(receiver, 1);
       await receiver.acknowledge(message);
       const backlog = cryptoFailureAction === 'FAIL' ? 1 : 0;
@@ -94,6 +114,11 @@ export const encryption = {
       anyway: sendWith({ ...missing, cryptoFailureAction: 'SEND' }),
       noKeyName: sendWith({ publicKeyPath: keyPair('a').publicKeyPath }),
     });
-    return [seen, await takeTexts(await consumer(), 1), await outcome(() => producer({ cryptoKeyReader: {} })), await outcome(() => consumer({ cryptoKeyReader: {} }))];
+    return [
+      seen,
+      await takeTexts(await consumer(), 1),
+      await outcome(() => producer({ cryptoKeyReader: {} })),
+      await outcome(() => consumer({ cryptoKeyReader: {} })),
+    ];
   },
 };

@@ -7,4 +7,12 @@ import { reading } from './reading.js';
 import { settling } from './settling.js';
 
 /** The programs for an open broker, by what it does. */
-export const programs = { ...clients, ...messages, ...producing, ...consuming, ...settling, ...reading, ...encryption };
+export const programs = {
+  ...clients,
+  ...messages,
+  ...producing,
+  ...consuming,
+  ...settling,
+  ...reading,
+  ...encryption,
+};

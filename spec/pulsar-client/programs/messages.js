@@ -3,7 +3,11 @@ import { numbered, outcomes, sendAll, take, text } from '../kit.js';
 /** An id's text without the ledger, which differs from run to run. */
 const place = (id) => id.toString().replace(/\(\d+,/g, '(L,');
 /** The same for its bytes. */
-const bytes = (id) => id.serialize().toString('hex').replace(/^08([89a-f].)*../, '');
+const bytes = (id) =>
+  id
+    .serialize()
+    .toString('hex')
+    .replace(/^08([89a-f].)*../, '');
 
 function view(message) {
   return {
@@ -24,11 +28,22 @@ function view(message) {
 export const messages = {
   async 'carries every field of a message'({ producer, consumer }) {
     const sent = [
-      { data: Buffer.from('é'), properties: { b: '2', a: 'ü', n: 7, none: null }, eventTimestamp: 1234.9, partitionKey: 'k', orderingKey: 'o' },
+      {
+        data: Buffer.from('é'),
+        properties: { b: '2', a: 'ü', n: 7, none: null },
+        eventTimestamp: 1234.9,
+        partitionKey: 'k',
+        orderingKey: 'o',
+      },
       { data: Buffer.alloc(0), partitionKey: '', eventTimestamp: -5, properties: 'text', orderingKey: 5 },
       { data: Buffer.from([0, 255]), disableReplication: true, unknown: 1 },
       { data: new Uint8Array([1, 2]), replicationClusters: ['standalone'] },
-      { data: Buffer.from('lone'), replicationClusters: [], partitionKey: '\ud800', properties: { a: '\ud800' } },
+      {
+        data: Buffer.from('lone'),
+        replicationClusters: [],
+        partitionKey: '\ud800',
+        properties: { a: '\ud800' },
+      },
       {},
     ];
     const seen = [];
@@ -65,25 +80,44 @@ export const messages = {
         ...(await sendAll(batching, ['batch of one'], key)),
         ...(await sendAll(batching, numbered(3), key)),
       ];
-      const received = (await take(await consumer({ topic: name }), sent.length)).map((message) => message.getMessageId());
+      const received = (await take(await consumer({ topic: name }), sent.length)).map((message) =>
+        message.getMessageId(),
+      );
       const restored = received.map((id) => Pulsar.MessageId.deserialize(id.serialize()));
       seen.push([sent, received, restored].map((ids) => ids.map((id) => `${place(id)} ${bytes(id)}`)));
-      seen.push(sent.every((id, index) => `${id}` === `${received[index]}` && id instanceof Pulsar.MessageId));
+      seen.push(
+        sent.every((id, index) => `${id}` === `${received[index]}` && id instanceof Pulsar.MessageId),
+      );
     }
     return seen;
   },
 
   async 'reads the same ids'({ Pulsar: { MessageId } }) {
     const saved = ['08051007', '0805100718022003300a', '080510093a0408051007'];
-    const ids = [MessageId.earliest(), MessageId.latest(), ...saved.map((hex) => MessageId.deserialize(Buffer.from(hex, 'hex')))];
+    const ids = [
+      MessageId.earliest(),
+      MessageId.latest(),
+      ...saved.map((hex) => MessageId.deserialize(Buffer.from(hex, 'hex'))),
+    ];
     return {
-      ids: ids.map((id) => [id.toString(), id.serialize().toString('hex'), `${MessageId.deserialize(id.serialize())}`]),
-      ...(await outcomes({ text: () => MessageId.deserialize('08051007'), nothing: () => MessageId.deserialize() })),
+      ids: ids.map((id) => [
+        id.toString(),
+        id.serialize().toString('hex'),
+        `${MessageId.deserialize(id.serialize())}`,
+      ]),
+      ...(await outcomes({
+        text: () => MessageId.deserialize('08051007'),
+        nothing: () => MessageId.deserialize(),
+      })),
     };
   },
 
   'has nothing in a message that was never received'({ Pulsar }) {
     const message = new Pulsar.Message();
-    return outcomes({ data: () => message.getData(), id: () => message.getMessageId(), topic: () => message.getTopicName() });
+    return outcomes({
+      data: () => message.getData(),
+      id: () => message.getMessageId(),
+      topic: () => message.getTopicName(),
+    });
   },
 };

@@ -11,7 +11,12 @@ export const producing = {
     const named = await producer({ producerName: 'mine', properties: { team: 'a', n: 1 } });
     const unnamed = await producer();
     return {
-      facts: [named.getProducerName(), named.getTopic(), named.isConnected(), /^standalone-/.test(unnamed.getProducerName())],
+      facts: [
+        named.getProducerName(),
+        named.getTopic(),
+        named.isConnected(),
+        /^standalone-/.test(unnamed.getProducerName()),
+      ],
       metadata: (await stats()).publishers.find(({ producerName }) => producerName === 'mine').metadata,
       ...(await outcomes({
         sameName: () => producer({ producerName: 'mine' }),
@@ -37,21 +42,25 @@ export const producing = {
     return stored;
   },
 
-  async 'compresses'({ producer, consumer, stats }) {
+  async compresses({ producer, consumer, stats }) {
     const receiver = await consumer();
     const body = 'pulsar '.repeat(10_000);
     const seen = {};
     for (const compressionType of ['None', 'Zlib', 'LZ4', 'ZSTD', 'SNAPPY']) {
       const before = (await stats()).bytesInCounter;
       await sendAll(await producer({ compressionType }), [body]);
-      seen[compressionType] = [(await takeTexts(receiver, 1))[0] === body, (await stats()).bytesInCounter - before < 10_000];
+      seen[compressionType] = [
+        (await takeTexts(receiver, 1))[0] === body,
+        (await stats()).bytesInCounter - before < 10_000,
+      ];
     }
     return seen;
   },
 
   async 'batches within its bounds'({ producer }) {
     const slow = { batchingMaxPublishDelayMs: 60_000 };
-    const entries = async (config) => entriesOf(await sendAll(await producer(config), numbered(6, 'x'.repeat(99))));
+    const entries = async (config) =>
+      entriesOf(await sendAll(await producer(config), numbered(6, 'x'.repeat(99))));
     const full = await producer({ ...slow, batchingMaxMessages: 2 });
     const first = full.send({ data });
     await new Promise(setImmediate);
@@ -64,14 +73,22 @@ export const producing = {
       byCount: await entries({ ...slow, batchingMaxMessages: 2 }),
       byBytes: (await entries({ ...slow, batchingMaxAllowedSizeInBytes: 250 })) >= 3,
       whenFull: entriesOf(await Promise.all([first, full.send({ data })])),
-      afterDelay: await outcome(async () => (await producer({ batchingMaxPublishDelayMs: 20 })).send({ data })),
+      afterDelay: await outcome(async () =>
+        (await producer({ batchingMaxPublishDelayMs: 20 })).send({ data }),
+      ),
       byKey: entriesOf(await Promise.all(sends)),
     };
   },
 
   async 'sends a key to the same partition'({ producer, partition }) {
     await partition(5);
-    const keys = [...numbered(12, 'order-'), 'é', '日本語のキー', 'a key that is longer than sixteen bytes', ''];
+    const keys = [
+      ...numbered(12, 'order-'),
+      'é',
+      '日本語のキー',
+      'a key that is longer than sixteen bytes',
+      '',
+    ];
     const seen = {};
     for (const hashingScheme of [undefined, 'BoostHash', 'Murmur3_32Hash', 'JavaStringHash']) {
       for (const messageRoutingMode of [undefined, 'RoundRobinDistribution']) {
@@ -97,12 +114,23 @@ export const producing = {
     await partition(3);
     const asked = [];
     const messageRouter = (message, metadata) => {
-      asked.push([text(message), message.getPartitionKey(), { ...message.getProperties() }, message.getEventTimestamp(), message.getOrderingKey(), metadata]);
+      asked.push([
+        text(message),
+        message.getPartitionKey(),
+        { ...message.getProperties() },
+        message.getEventTimestamp(),
+        message.getOrderingKey(),
+        metadata,
+      ]);
       return Number(text(message));
     };
     const custom = { messageRoutingMode: 'CustomPartition', messageRouter };
     const sender = await producer(custom);
-    const ids = await sendAll(sender, ['2', '0', '1.5', 'NaN'], { partitionKey: 'k', properties: { a: 'b' }, eventTimestamp: 5 });
+    const ids = await sendAll(sender, ['2', '0', '1.5', 'NaN'], {
+      partitionKey: 'k',
+      properties: { a: 'b' },
+      eventTimestamp: 5,
+    });
     await sendAll(await producer({ messageRouter }), ['not in this mode']);
     await sendAll(await producer({ ...custom, topic: `${topic}-plain` }), ['not without partitions']);
     const throwing = await producer({ ...custom, messageRouter: () => JSON.parse('') });
@@ -133,8 +161,13 @@ export const producing = {
 
   async 'chunks a message that is too large, if asked to'({ producer, consumer, Pulsar }) {
     const large = randomBytes(6 * 1024 * 1024);
-    const receiver = await consumer({ maxPendingChunkedMessage: 5, autoAckOldestChunkedMessageOnQueueFull: false });
-    const id = await (await producer({ chunkingEnabled: true, batchingEnabled: false })).send({ data: large });
+    const receiver = await consumer({
+      maxPendingChunkedMessage: 5,
+      autoAckOldestChunkedMessageOnQueueFull: false,
+    });
+    const id = await (
+      await producer({ chunkingEnabled: true, batchingEnabled: false })
+    ).send({ data: large });
     const [message] = await take(receiver, 1);
     const ids = [id, message.getMessageId(), Pulsar.MessageId.deserialize(id.serialize())];
     return {
@@ -166,7 +199,8 @@ export const producing = {
     const seen = [];
     for (const batchingEnabled of [true, false]) {
       const sender = await producer({ batchingEnabled });
-      const send = (sequenceId) => outcome(() => sender.send({ data: Buffer.from(`${sequenceId}`), sequenceId }));
+      const send = (sequenceId) =>
+        outcome(() => sender.send({ data: Buffer.from(`${sequenceId}`), sequenceId }));
       for (const sequenceId of [5, 3, 3, undefined]) seen.push(await send(sequenceId));
       seen.push(await Promise.all([10, 11, undefined, 20].map(send)), await takeTexts(receiver, 8));
     }
@@ -176,7 +210,11 @@ export const producing = {
   async 'keeps the order of sends across keys'({ producer, consumer }) {
     const receiver = await consumer();
     const sender = await producer();
-    await Promise.all(numbered(30).map((body, index) => sender.send({ data: Buffer.from(body), partitionKey: `k${index % 3}` })));
+    await Promise.all(
+      numbered(30).map((body, index) =>
+        sender.send({ data: Buffer.from(body), partitionKey: `k${index % 3}` }),
+      ),
+    );
     return takeTexts(receiver, 30);
   },
 
@@ -192,7 +230,10 @@ export const producing = {
 
   async 'keeps a topic to one producer'({ producer }) {
     const holder = await producer({ accessMode: 'Exclusive' });
-    const refused = await outcomes({ exclusive: () => producer({ accessMode: 'Exclusive' }), shared: () => producer({ accessMode: 'Shared' }) });
+    const refused = await outcomes({
+      exclusive: () => producer({ accessMode: 'Exclusive' }),
+      shared: () => producer({ accessMode: 'Shared' }),
+    });
     const waiting = producer({ accessMode: 'WaitForExclusive' });
     await holder.close();
     const next = await waiting;
@@ -204,17 +245,39 @@ export const producing = {
   async 'registers a schema, and is refused one that does not fit'({ producer, consumer, admin, topic }) {
     const seen = {};
     const order = record({ name: 'id', type: 'int' });
-    for (const [schemaType, schema] of [['Json', order], ['Avro', order], ['Protobuf', order], ['String'], ['Bytes'], ['None'], ['Int32']]) {
-      const config = { topic: `${topic}-${schemaType}`, schema: { schemaType, schema, name: 'mine', properties: { a: 'b' } } };
+    for (const [schemaType, schema] of [
+      ['Json', order],
+      ['Avro', order],
+      ['Protobuf', order],
+      ['String'],
+      ['Bytes'],
+      ['None'],
+      ['Int32'],
+    ]) {
+      const config = {
+        topic: `${topic}-${schemaType}`,
+        schema: { schemaType, schema, name: 'mine', properties: { a: 'b' } },
+      };
       await sendAll(await producer(config), ['as it is']);
-      const { type, data: definition, properties } = (await admin('GET', `schemas/public/default/${config.topic}/schema`)) ?? {};
+      const {
+        type,
+        data: definition,
+        properties,
+      } = (await admin('GET', `schemas/public/default/${config.topic}/schema`)) ?? {};
       seen[schemaType] = [type, definition, properties, await takeTexts(await consumer(config), 1)];
     }
-    const other = { topic: `${topic}-Avro`, schema: { schemaType: 'Avro', schema: record({ name: 'name', type: 'string' }) } };
+    const other = {
+      topic: `${topic}-Avro`,
+      schema: { schemaType: 'Avro', schema: record({ name: 'name', type: 'string' }) },
+    };
     const anything = { topic: other.topic, subscription: 'any', schema: { schemaType: 'AutoConsume' } };
     return {
       ...seen,
-      ...(await outcomes({ producer: () => producer(other), consumer: () => consumer({ ...other, subscription: 'other' }), anything: () => consumer(anything) })),
+      ...(await outcomes({
+        producer: () => producer(other),
+        consumer: () => consumer({ ...other, subscription: 'other' }),
+        anything: () => consumer(anything),
+      })),
     };
   },
 };

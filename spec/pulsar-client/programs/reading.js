@@ -15,7 +15,12 @@ export const reading = {
       ...(await sendAll(await producer({ batchingMaxPublishDelayMs: 60_000 }), numbered(3, 'b'))),
     ];
     const seen = [];
-    for (const startMessageId of [MessageId.earliest(), MessageId.latest(), ...ids, MessageId.deserialize(ids[2].serialize())]) {
+    for (const startMessageId of [
+      MessageId.earliest(),
+      MessageId.latest(),
+      ...ids,
+      MessageId.deserialize(ids[2].serialize()),
+    ]) {
       seen.push(await readToEnd(await reader({ startMessageId })));
     }
     return seen;
@@ -33,19 +38,27 @@ export const reading = {
   },
 
   async 'reads to the end through a small queue'({ reader, producer }) {
-    await sendAll(await producer(unbatched), numbered(40));
+    await sendAll(await producer(unbatched), numbered(20));
+    await sendAll(await producer({ batchingMaxPublishDelayMs: 60_000 }), numbered(20, 'b'));
     return readToEnd(await reader({ receiverQueueSize: 1 }));
   },
 
   async 'reads one partition from after an id'({ reader, producer, partition, topic }) {
     await partition(2);
     const ids = await sendAll(await producer(unbatched), numbered(3), { partitionKey: 'k' });
-    return readToEnd(await reader({ topic: `${topic}-partition-1`, startMessageId: ids[0] }));
+    const [one, whole] = [
+      await reader({ topic: `${topic}-partition-1`, startMessageId: ids[0] }),
+      await reader({ startMessageId: ids[1] }),
+    ];
+    return [await readToEnd(one), await takeTexts(whole, 1)];
   },
 
   async 'reads a partitioned topic'({ reader, producer, partition }) {
     await partition(3);
-    await sendAll(await producer({ ...unbatched, messageRoutingMode: 'RoundRobinDistribution' }), numbered(9));
+    await sendAll(
+      await producer({ ...unbatched, messageRoutingMode: 'RoundRobinDistribution' }),
+      numbered(9),
+    );
     return (await readToEnd(await reader())).sort();
   },
 
@@ -66,7 +79,15 @@ export const reading = {
     });
     await producer();
     await eventually(async () => Object.keys((await stats()).subscriptions).length === 0);
-    return [name.startsWith('role-'), type, isDurable, consumers[0].consumerName, timeout, await waiting, closed];
+    return [
+      name.startsWith('role-'),
+      type,
+      isDurable,
+      consumers[0].consumerName,
+      timeout,
+      await waiting,
+      closed,
+    ];
   },
 
   async 'seeks a reader'({ reader, producer, Pulsar }) {

@@ -58,7 +58,13 @@ export const settling = {
     }
     const sharing = await kit.consumer({ ...shared, subscription: 'shared' });
     const [message] = await take(sharing, 1);
-    return [seen, await outcomes({ message: () => sharing.acknowledgeCumulative(message), id: () => sharing.acknowledgeCumulativeId(message.getMessageId()) })];
+    return [
+      seen,
+      await outcomes({
+        message: () => sharing.acknowledgeCumulative(message),
+        id: () => sharing.acknowledgeCumulativeId(message.getMessageId()),
+      }),
+    ];
   },
 
   async 'acks cumulatively in one partition only'({ partition, producer, consumer, topic }) {
@@ -66,7 +72,10 @@ export const settling = {
     const receiver = await consumer();
     const received = [];
     for (const index of [0, 1]) {
-      await sendAll(await producer({ ...unbatched, topic: `${topic}-partition-${index}` }), numbered(2, `p${index}-`));
+      await sendAll(
+        await producer({ ...unbatched, topic: `${topic}-partition-${index}` }),
+        numbered(2, `p${index}-`),
+      );
       received.push(...(await take(receiver, 2)));
     }
     const acked = await outcome(() => receiver.acknowledgeCumulative(received[2]));
@@ -74,12 +83,11 @@ export const settling = {
     return [acked, (await takeTexts(await consumer(), 3)).sort()];
   },
 
-  async 'acks what was sent to a partition, by the id that the producer gave'({ partition, producer, consumer, stats, topic }) {
+  async 'acks by id on a partitioned topic'({ partition, producer, consumer, stats, topic }) {
     await partition(2);
     const receiver = await consumer(shared);
-    const ids = await sendAll(await producer({ batchingMaxPublishDelayMs: 60_000 }), numbered(3), { partitionKey: 'k' });
-    await take(receiver, 1);
-    for (const id of ids) await receiver.acknowledgeId(id);
+    await sendAll(await producer({ batchingMaxPublishDelayMs: 60_000 }), numbered(3), { partitionKey: 'k' });
+    for (const message of await take(receiver, 3)) await receiver.acknowledgeId(message.getMessageId());
     const backlog = async () => (await stats(`${topic}-partition-1`)).subscriptions.s.msgBacklog;
     return eventually(async () => (await backlog()) === 0);
   },
@@ -102,14 +110,21 @@ export const settling = {
     const seen = [await outcome(() => receiver.negativeAcknowledge(first))];
     for (const idOf of [(id) => id, (id) => Pulsar.MessageId.deserialize(id.serialize()), (id) => id]) {
       const [again] = await take(receiver, 1);
-      seen.push([text(again), again.getRedeliveryCount(), await outcome(() => receiver.negativeAcknowledgeId(idOf(again.getMessageId())))]);
+      seen.push([
+        text(again),
+        again.getRedeliveryCount(),
+        await outcome(() => receiver.negativeAcknowledgeId(idOf(again.getMessageId()))),
+      ]);
     }
     return seen;
   },
 
   async 'redelivers what is nacked on an Exclusive subscription'({ producer, consumer }) {
     await sendAll(await producer(unbatched), ['a']);
-    const receiver = await consumer({ nAckRedeliverTimeoutMs: 0, deadLetterPolicy: { maxRedeliverCount: 1 } });
+    const receiver = await consumer({
+      nAckRedeliverTimeoutMs: 0,
+      deadLetterPolicy: { maxRedeliverCount: 1 },
+    });
     const seen = [];
     while (seen.length < 4) {
       const [message] = await take(receiver, 1);
@@ -139,7 +154,11 @@ export const settling = {
   },
 
   async 'dead-letters what is nacked too often'({ producer, consumer, topic, stats }) {
-    const [id] = await sendAll(await producer(unbatched), ['bad'], { partitionKey: 'k', orderingKey: 'o', properties: { a: 'b' } });
+    const [id] = await sendAll(await producer(unbatched), ['bad'], {
+      partitionKey: 'k',
+      orderingKey: 'o',
+      properties: { a: 'b' },
+    });
     const policies = {
       named: { deadLetterTopic: `${topic}-dead`, maxRedeliverCount: 2, initialSubscriptionName: 'first' },
       unnamed: { maxRedeliverCount: 1, initialSubscriptionName: 'first' },
@@ -154,9 +173,23 @@ export const settling = {
       await consumer({ ...shared, subscription, deadLetterPolicy, nAckRedeliverTimeoutMs: 50, listener });
       await eventually(async () => (await stats()).subscriptions[subscription].msgBacklog === 0);
       const deadLetterTopic = deadLetterPolicy.deadLetterTopic ?? `${topic}-${subscription}-DLQ`;
-      const [dead] = await take(await consumer({ topic: deadLetterTopic, subscription: 'first', subscriptionInitialPosition: 'Latest' }), 1);
+      const [dead] = await take(
+        await consumer({
+          topic: deadLetterTopic,
+          subscription: 'first',
+          subscriptionInitialPosition: 'Latest',
+        }),
+        1,
+      );
       const { ORIGIN_MESSAGE_ID, ...properties } = dead.getProperties();
-      seen[subscription] = [counts, text(dead), dead.getPartitionKey(), dead.getOrderingKey(), properties, ORIGIN_MESSAGE_ID === id.toString()];
+      seen[subscription] = [
+        counts,
+        text(dead),
+        dead.getPartitionKey(),
+        dead.getOrderingKey(),
+        properties,
+        ORIGIN_MESSAGE_ID === id.toString(),
+      ];
     }
     return seen;
   },

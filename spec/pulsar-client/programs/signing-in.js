@@ -35,14 +35,25 @@ export const signingIn = {
   },
 
   'signs in with a password'(kit) {
-    const withPassword = (password) => ({ authentication: new kit.Pulsar.AuthenticationBasic({ username: 'admin', password }) });
-    return under({ right: withPassword('secret'), http: { ...withPassword('secret'), serviceUrl: kit.httpUrl }, wrong: withPassword('guess') }, kit);
+    const withPassword = (password) => ({
+      authentication: new kit.Pulsar.AuthenticationBasic({ username: 'admin', password }),
+    });
+    return under(
+      {
+        right: withPassword('secret'),
+        http: { ...withPassword('secret'), serviceUrl: kit.httpUrl },
+        wrong: withPassword('guess'),
+      },
+      kit,
+    );
   },
 
   'signs in with OAuth 2'(kit) {
     const { issuerUrl, keyFile } = kit.broker;
     const common = { type: 'client_credentials', issuer_url: issuerUrl, audience: 'pulsar', scope: 'all' };
-    const withParams = (params) => ({ authentication: new kit.Pulsar.AuthenticationOauth2({ ...common, ...params }) });
+    const withParams = (params) => ({
+      authentication: new kit.Pulsar.AuthenticationOauth2({ ...common, ...params }),
+    });
     const json = Buffer.from(JSON.stringify({ client_id: 'me', client_secret: 'secret' }));
     return under(
       {
@@ -60,7 +71,10 @@ export const signingIn = {
   'checks and presents certificates'(kit) {
     const { Pulsar, broker } = kit;
     const { certificatePath, privateKeyPath } = broker;
-    const untrusting = { serviceUrl: broker.secureUrl, authentication: new Pulsar.AuthenticationToken({ token: broker.token }) };
+    const untrusting = {
+      serviceUrl: broker.secureUrl,
+      authentication: new Pulsar.AuthenticationToken({ token: broker.token }),
+    };
     const trusting = { ...untrusting, tlsTrustCertsFilePath: certificatePath };
     return under(
       {
@@ -68,8 +82,15 @@ export const signingIn = {
         otherName: { ...trusting, tlsValidateHostname: true },
         untrusted: { ...trusting, tlsTrustCertsFilePath: broker.otherAuthorityPath },
         insecure: { ...untrusting, tlsAllowInsecureConnection: true },
-        certificate: { ...trusting, authentication: new Pulsar.AuthenticationTls({ certificatePath, privateKeyPath }) },
-        besideToken: { ...trusting, tlsCertificateFilePath: certificatePath, tlsPrivateKeyFilePath: privateKeyPath },
+        certificate: {
+          ...trusting,
+          authentication: new Pulsar.AuthenticationTls({ certificatePath, privateKeyPath }),
+        },
+        besideToken: {
+          ...trusting,
+          tlsCertificateFilePath: certificatePath,
+          tlsPrivateKeyFilePath: privateKeyPath,
+        },
       },
       kit,
     );
