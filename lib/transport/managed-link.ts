@@ -166,7 +166,7 @@ export class ManagedLink implements Link, SocketOwner {
   }
 
   deadline(delayMs: number, callback: () => void): () => void {
-    return this.#schedule(callback, (fire) => startDeadline(delayMs, fire));
+    return this.#schedule(callback, (fire) => startDeadline(delayMs, fire, this.#pool.settings.isBackground));
   }
 
   onEnd(cleanup: (error: MillraceError) => void): () => void {
