@@ -46,7 +46,7 @@ export class Acknowledger {
     const covered: CoreMessage[] = [];
     for (const message of this.#inbox.core.unsettled()) {
       if ((topic ?? message.topic) !== message.topic) continue;
-      if (isInOrder || isAtOrBefore(message.id, idOf(target))) covered.push(message);
+      if (isInOrder || isAtOrBefore(message, target)) covered.push(message);
       if (isInOrder && message === last) break;
     }
     for (const message of covered) message.ack();

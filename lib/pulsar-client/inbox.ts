@@ -95,7 +95,7 @@ export class Inbox {
 
   /** Goes on after this message. Of several partitions, only the one that holds it moves. */
   async seekPast(source: IdSource): Promise<void> {
-    const target = positionAfter(idOf(source));
+    const target = positionAfter(source);
     try {
       await this.core.seek(target);
     } catch (error) {

@@ -1,17 +1,15 @@
 import { Buffer } from 'node:buffer';
 import type { Message as CoreMessage } from '../consumer/message.js';
-import { formatId } from '../protocols/pulsar/binary/ids.js';
+import { comparePlaces, formatId, parseId } from '../protocols/pulsar/binary/ids.js';
 import { MessageIdData } from '../protocols/pulsar/binary/wire/metadata.js';
 import type { SeekTarget } from '../seam/consuming.js';
-import { wrapError } from '../support/errors.js';
-import { invalid } from '../support/options.js';
+import { invalid, invalidOption } from '../support/options.js';
 
-/** Ledger and entry -1, and 2^63 - 1. */
-const EARLIEST = 'CP///////////wEQ////////////AQ==';
-const LATEST = 'CP//////////fxD//////////38=';
+/** Stands for 2^63 - 1, which a double cannot hold. */
+const END = 2 ** 63;
 
 /**
- * An id in Millrace's form, which is the bytes in base64, or the message that has it.
+ * An id in Millrace's form, or the message that has it.
  * @internal
  */
 export type IdSource = string | CoreMessage;
@@ -21,34 +19,26 @@ export class MessageId {
   readonly #source: IdSource;
 
   /** @internal */
-  constructor(source: IdSource = EARLIEST) {
+  constructor(source: IdSource = formatId({ ledgerId: -1, entryId: -1 })) {
     this.#source = source;
   }
 
   /** Before every message. */
   static earliest(): MessageId {
-    return new MessageId(EARLIEST);
+    return new MessageId();
   }
 
   /** After every message that there is now. */
   static latest(): MessageId {
-    return new MessageId(LATEST);
+    return new MessageId(formatId({ ledgerId: END, entryId: END }));
   }
 
   /** Reads what `serialize` gave, in this or any other Pulsar client. */
   static deserialize(data: Buffer): MessageId {
     if (!ArrayBuffer.isView(data)) throw invalid('The argument of deserialize()', 'a Buffer', data);
-    const id = Buffer.from(data.buffer, data.byteOffset, data.byteLength).toString('base64');
-    try {
-      decode(id);
-    } catch (error) {
-      throw wrapError(
-        'INVALID_OPTION',
-        'The argument of deserialize() is not a serialized message id',
-        error,
-      );
-    }
-    return new MessageId(id);
+    const id = parseId(Buffer.from(data.buffer, data.byteOffset, data.byteLength).toString('base64'));
+    if (!id) throw invalidOption('The argument of deserialize() is not a serialized message id');
+    return new MessageId(formatId(withoutDefaults(id)));
   }
 
   /**
@@ -62,27 +52,35 @@ export class MessageId {
 
   /** Bytes to keep, for `deserialize`. */
   serialize(): Buffer {
-    return Buffer.from(idOf(this.#source), 'base64');
+    return Buffer.from(MessageIdData.encode(fieldsOf(this.#source)));
   }
 
   /** `(ledger,entry,partition,batchIndex)`. A chunked message has two of these, for its first and last chunk. */
   toString(): string {
-    const last = decode(idOf(this.#source));
+    const last = fieldsOf(this.#source);
     return last.firstChunkMessageId ? `${print(last.firstChunkMessageId)};${print(last)}` : print(last);
   }
 }
 
-function decode(id: string): MessageIdData {
-  return MessageIdData.decode(Buffer.from(id, 'base64'));
+function fieldsOf(source: IdSource): MessageIdData {
+  return withoutDefaults(parseId(idOf(source)) as MessageIdData);
 }
 
-/** Only `latest` has numbers that a double cannot hold. */
-function isLatest(position: number): boolean {
-  return position > Number.MAX_SAFE_INTEGER;
+/** Clients differ in whether they write the fields that do not apply. The add-on leaves them out. */
+function withoutDefaults(id: MessageIdData): MessageIdData {
+  const { ledgerId, entryId, partition, batchIndex, batchSize, firstChunkMessageId } = id;
+  return {
+    ledgerId,
+    entryId,
+    partition: partition === -1 ? undefined : partition,
+    batchIndex: batchIndex === -1 ? undefined : batchIndex,
+    batchSize: batchSize === 0 ? undefined : batchSize,
+    firstChunkMessageId: firstChunkMessageId && withoutDefaults(firstChunkMessageId),
+  };
 }
 
 function print({ ledgerId, entryId, partition = -1, batchIndex = -1 }: MessageIdData): string {
-  const exact = (position: number): number | bigint => (isLatest(position) ? 2n ** 63n - 1n : position);
+  const exact = (position: number): number | bigint => (position === END ? BigInt(END) - 1n : position);
   return `(${[exact(ledgerId), exact(entryId), partition, batchIndex].join()})`;
 }
 
@@ -100,24 +98,24 @@ export function topicOfId(source: IdSource): string | undefined {
  * Whether `id` is `last`, or comes before it in the same partition.
  * @internal
  */
-export function isAtOrBefore(id: string, last: string): boolean {
-  const [a, b] = [decode(id), decode(last)];
-  const order =
-    a.ledgerId - b.ledgerId || a.entryId - b.entryId || (a.batchIndex ?? -1) - (b.batchIndex ?? -1);
-  return order <= 0 && (a.partition ?? -1) === (b.partition ?? -1);
+export function isAtOrBefore(id: IdSource, last: IdSource): boolean {
+  const [a, b] = [fieldsOf(id), fieldsOf(last)];
+  return (
+    a.partition === b.partition && (comparePlaces(a, b) || (a.batchIndex ?? -1) - (b.batchIndex ?? -1)) <= 0
+  );
 }
 
 /**
  * pulsar-client goes on after an id, where Millrace starts at it.
  * @internal
  */
-export function positionAfter(id: string): SeekTarget {
-  const { ledgerId, entryId, partition, batchIndex = -1, batchSize = Infinity } = decode(id);
+export function positionAfter(id: IdSource): SeekTarget {
+  const { ledgerId, entryId, partition, batchIndex, batchSize } = fieldsOf(id);
   if (ledgerId < 0) return 'Earliest';
-  if (isLatest(ledgerId)) return 'Latest';
+  if (ledgerId === END) return 'Latest';
   const next =
-    batchIndex >= 0 && batchIndex + 1 < batchSize
-      ? { entryId, batchIndex: batchIndex + 1, batchSize: Number.isFinite(batchSize) ? batchSize : undefined }
+    batchIndex !== undefined && batchIndex + 1 < (batchSize ?? Infinity)
+      ? { entryId, batchIndex: batchIndex + 1, batchSize }
       : { entryId: entryId + 1 };
   return { messageId: formatId({ ledgerId, partition, ...next }) };
 }
