@@ -48,7 +48,7 @@ export class Cluster {
   async withOwner<T>(link: Link, topic: Topic, attach: (connection: Connection) => Promise<T>): Promise<T> {
     // Held throughout, so that a retry does not dial it again.
     const start = await this.#connect(link, { url: link.url });
-    const attached = await retrying(link, async () => {
+    return retrying(link, async () => {
       const owner = await this.#lookUp(link, topic);
       try {
         return await attach(owner.connection);
@@ -56,9 +56,7 @@ export class Cluster {
         owner.release();
         throw error;
       }
-    });
-    start.release();
-    return attached;
+    }).finally(() => start.release());
   }
 
   async #lookUp(link: Link, topic: Topic): Promise<Shared<Connection>> {

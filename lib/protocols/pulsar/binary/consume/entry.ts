@@ -73,7 +73,7 @@ export class Entry implements Place {
 
   /** How many permits the broker took for it. */
   get cost(): number {
-    return this.ackWords ? countUnacked(this.ackWords) : (this.batchSize ?? 1);
+    return this.ackWords ? countUnacked(this.ackWords) : Math.max(1, this.batchSize ?? 1);
   }
 
   get size(): number {

@@ -11,6 +11,7 @@ import type { Place } from '../ids.js';
 import { COMPRESSION_TYPES, loadCompression, loadedCompression } from '../payload/compression.js';
 import { type Acked, encodeAck } from '../wire/ack.js';
 import type { MessageFrame } from '../wire/message.js';
+import { AckedPrefix } from './acked-prefix.js';
 import { entriesAcked } from './acks.js';
 import { SWEEP_MS } from './chunks.js';
 import type { BinaryDelivery } from './delivery.js';
@@ -40,13 +41,14 @@ export class Feed implements UnpackerOwner, NackOutcomes {
   readonly #unpacker: Unpacker;
   readonly #line = new Deque<Entry>();
   readonly #returned = new Deque<BinaryDelivery>();
+  readonly #prefix: AckedPrefix | undefined;
   #nacks: Nacks;
   #discarded: Entry[] = [];
   #cancelSweep: (() => void) | undefined;
   #isWaking = false;
   #isStopped = false;
   #entriesReceived = 0;
-  #unacked = 0;
+  #flowsSent = 0;
 
   constructor({ link, sink, partition, permits, attachment }: FeedParts, start: Start | undefined) {
     this.#link = link;
@@ -56,16 +58,17 @@ export class Feed implements UnpackerOwner, NackOutcomes {
     this.#attachment = attachment;
     this.#unpacker = new Unpacker(this, partition.decryption, partition.chunks, start);
     this.#nacks = new Nacks(link, this, partition.isPersistent);
+    this.#prefix = partition.consuming.spec.readCompacted ? new AckedPrefix() : undefined;
     permits.forfeit();
   }
 
-  get entriesReceived(): number {
-    return this.#entriesReceived;
+  get hasReceived(): boolean {
+    return this.#entriesReceived > 0;
   }
 
-  /** Whether the broker may count messages of this feed as unacked. */
-  get hasUnacked(): boolean {
-    return this.#unacked > 0;
+  /** Changes whenever the broker's count of permits does. */
+  get activity(): number {
+    return this.#entriesReceived + this.#flowsSent;
   }
 
   receive(frame: MessageFrame): void {
@@ -82,10 +85,10 @@ export class Feed implements UnpackerOwner, NackOutcomes {
       const entry = this.#line.peek();
       if (entry && this.#canUnpack(entry)) {
         this.#line.shift();
+        this.#prefix?.received(entry);
         this.#unpacker.unpack(entry);
         this.#partition.cursor.passed(entry);
         this.#permits.used(entry.cost, entry.size);
-        this.#unacked += deliveries.length - before;
       } else if (this.#returned.length > 0) {
         deliveries.push(this.#returned.shift() as BinaryDelivery);
       } else break;
@@ -103,7 +106,6 @@ export class Feed implements UnpackerOwner, NackOutcomes {
 
   async settle(acks: readonly BinaryDelivery[], nacks: readonly Nack<BinaryDelivery>[]): Promise<void> {
     const acked = entriesAcked(acks);
-    this.#unacked -= acks.length;
     for (const { delivery, delayMs } of nacks) this.#nacks.add(delivery, delayMs);
     await this.acknowledge(acked);
   }
@@ -113,13 +115,24 @@ export class Feed implements UnpackerOwner, NackOutcomes {
     const attachment = this.#attachment;
     const confirm = (some: readonly Acked[]): Promise<unknown> =>
       attachment.requestByHand('ack', (id) => encodeAck(attachment.id, id, some, isCumulative), 'to ack');
-    return Promise.all(this.#partition.isPersistent ? inCommands(entries).map(confirm) : []);
+    const receipts: Promise<unknown>[] = this.#partition.isPersistent ? inCommands(entries).map(confirm) : [];
+    const prefixEnd = isCumulative ? undefined : this.#prefix?.advance(entries);
+    if (prefixEnd) receipts.push(this.acknowledge([prefixEnd], true));
+    return Promise.all(receipts);
+  }
+
+  /** The broker has said how many permits it holds, with no activity since it was asked. */
+  correctPermits(available: number): void {
+    if (this.#line.length > 0) return;
+    this.#permits.lowerTo(available);
+    this.#flow();
   }
 
   /** Drops all that it holds, which the broker has taken back. */
   forget(): void {
     for (const entry of this.#line.take()) this.#permits.used(entry.cost, entry.size);
     this.#returned.take();
+    this.#prefix?.clear();
     this.#nacks.stop();
     this.#nacks = new Nacks(this.#link, this, this.#partition.isPersistent);
     this.#partition.chunks.clear();
@@ -209,8 +222,9 @@ export class Feed implements UnpackerOwner, NackOutcomes {
     if (this.#nacks.bytes >= this.#partition.window.bytes) return;
     const messagePermits = this.#permits.topUp(this.#partition.chunks.bytes);
     // A FLOW of 0 would end the socket.
-    if (messagePermits > 0)
-      this.#attachment.send('flow', { consumerId: this.#attachment.id, messagePermits });
+    if (messagePermits === 0) return;
+    this.#flowsSent++;
+    this.#attachment.send('flow', { consumerId: this.#attachment.id, messagePermits });
   }
 }
 

@@ -47,6 +47,10 @@ export class Permits {
     this.#out = 0;
   }
 
+  lowerTo(permitsOut: number): void {
+    this.#out = Math.min(this.#out, permitsOut);
+  }
+
   /** How many to send now, which is none until half are used. `heldBytes` are kept outside the core's queue. */
   topUp(heldBytes: number): number {
     if (!this.hasCredit) return 0;

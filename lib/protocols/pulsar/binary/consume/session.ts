@@ -17,7 +17,7 @@ import type { BinaryDelivery } from './delivery.js';
 import { Feed } from './feed.js';
 import type { Partition } from './partition.js';
 import { Permits } from './permits.js';
-import { watchUnackedLimit } from './unacked-limit.js';
+import { watchSilence } from './silence.js';
 import type { Start } from './unpacker.js';
 
 export class Session implements ConsumerSession<BinaryDelivery>, BrokerConsumerOwner {
@@ -42,14 +42,12 @@ export class Session implements ConsumerSession<BinaryDelivery>, BrokerConsumerO
 
   async open(): Promise<void> {
     const partition = this.#partition;
-    const { durable, type, stopAtEnd } = partition.consuming.spec;
+    const { durable, stopAtEnd } = partition.consuming.spec;
     if (durable) partition.chunks.clear();
     const start = await partition.cursor.open(this.#consumer);
     if (stopAtEnd && partition.isPersistent) partition.end ??= (await this.#consumer.bounds()).last;
     this.#startFeed(start);
-    if (durable && partition.isPersistent && (type === 'Shared' || type === 'KeyShared')) {
-      watchUnackedLimit(this.#link, this.#sink, this.#consumer, () => this.#feed);
-    }
+    watchSilence(this.#link, this.#sink, this.#consumer, () => this.#feed);
   }
 
   message(frame: MessageFrame): void {

@@ -28,7 +28,6 @@ export type ServerError = ValueOf<typeof ServerError>;
 const AuthData = message({ authMethodName: optional(1, string), authData: optional(2, bytes) });
 const FeatureFlags = message({
   supportsAuthRefresh: optional(1, bool),
-  supportsPartitionsWithoutAutoCreation: optional(5, bool),
 });
 const KeySharedMeta = message({
   mode: required(1, enumOf('AutoSplit', 'Sticky')),
@@ -174,7 +173,6 @@ export const COMMANDS = {
     blockedOnUnackedMessages: optional(10, bool),
     backlog: optional(15, int),
   }),
-  reachedEndOfTopic: command(27, { consumerId: required(1, int) }),
   seek: command(28, {
     ...aboutConsumer,
     messageId: optional(3, MessageIdData),

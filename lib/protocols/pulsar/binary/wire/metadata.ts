@@ -68,7 +68,6 @@ export const MessageMetadata = message({
   sequenceId: required(2, int),
   publishTime: required(3, int),
   properties: repeated(4, KeyValue),
-  replicatedFrom: optional(5, string),
   partitionKey: optional(6, string),
   replicateTo: repeated(7, string),
   compression: optional(8, CompressionType),
@@ -84,14 +83,12 @@ export const MessageMetadata = message({
   partitionKeyB64Encoded: optional(17, bool),
   orderingKey: optional(18, bytes),
   deliverAtTime: optional(19, int),
-  markerType: optional(20, int),
   highestSequenceId: optional(24, int),
   nullValue: optional(25, bool),
   uuid: optional(26, string),
   numChunksFromMsg: optional(27, int),
   totalChunkMsgSize: optional(28, int),
   chunkId: optional(29, int),
-  nullPartitionKey: optional(30, bool),
 });
 export type MessageMetadata = ValueOf<typeof MessageMetadata>;
 
@@ -106,6 +103,5 @@ export const SingleMessageMetadata = message({
   orderingKey: optional(7, bytes),
   sequenceId: optional(8, int),
   nullValue: optional(9, bool),
-  nullPartitionKey: optional(10, bool),
 });
 export type SingleMessageMetadata = ValueOf<typeof SingleMessageMetadata>;

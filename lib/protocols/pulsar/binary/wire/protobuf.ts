@@ -39,6 +39,14 @@ export class Reader {
   }
 
   int(): number {
+    // Most numbers fit one byte, and this part is small enough to be inlined.
+    const first = this.at < this.end ? (this.bytes[this.at] as number) : 128;
+    if (first > 127) return this.#longerInt();
+    this.at++;
+    return first;
+  }
+
+  #longerInt(): number {
     const { bytes, end } = this;
     let low = 0;
     let high = 0;

@@ -239,19 +239,27 @@ describe('Consuming over pulsar://', () => {
     expect(await consumer.backlog()).to.equal(0);
   });
 
-  it('reads the compacted form of a topic', async () => {
+  it('reads the compacted form of a topic, and acks past what was compacted away', async () => {
     await keepAll();
     await stage.storeEntries([
       batch([
         { partitionKey: 'a', text: 'old' },
         { partitionKey: 'b', text: 'kept' },
       ]),
+      entry('older', { partitionKey: 'a' }),
       entry('new', { partitionKey: 'a' }),
     ]);
     await stage.admin('PUT', '/compaction');
     await until(async () => (await stage.admin('GET', '/compaction')).status === 'SUCCESS', EVENTUALLY);
     const consumer = await stage.subscribe({ readCompacted: true, subscriptionType: 'Exclusive' });
-    expect(texts(await pull(consumer, 2))).to.deep.equal(['kept', 'new']);
+    const [kept, latest] = await pull(consumer, 2);
+    expect(texts([kept, latest])).to.deep.equal(['kept', 'new']);
+    latest.ack();
+    await consumer.flush();
+    expect(await stage.backlog()).to.equal(2);
+    kept.ack();
+    await consumer.flush();
+    expect(await stage.backlog()).to.equal(0);
   });
 
   it('takes the keys of its sticky ranges, and refuses ranges that overlap those of another', async () => {

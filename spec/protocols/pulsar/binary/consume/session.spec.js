@@ -3,7 +3,7 @@ import { formatId } from '../../../../../lib/protocols/pulsar/binary/ids.js';
 import { record } from '../../../../support/clients.js';
 import { numbers, pull, queuedReaches, reconnected, texts } from '../../../../support/stage.js';
 import { failsWith, range, until } from '../../../../support/waiting.js';
-import { batch, entry } from '../entries.js';
+import { batch, entry, spoiled } from '../entries.js';
 import { LEDGER, startScriptedBroker } from '../scripted-broker.js';
 
 describe('A consumer over pulsar://', () => {
@@ -88,6 +88,21 @@ describe('A consumer over pulsar://', () => {
       range(20).forEach(() => broker.store(entry(Buffer.alloc(10_000))));
       await queuedReaches(consumer, 5);
       expect(broker.got('flow').reduce((sum, { messagePermits }) => sum + messagePermits, 0)).to.equal(5);
+    });
+
+    it('makes up for the permits of a batch whose count was damaged on the way', async () => {
+      const broker = await startScriptedBroker({
+        consumerStats: ({ requestId }, peer) =>
+          peer.send('consumerStatsResponse', { requestId, availablePermits: broker.consumer.permits }),
+      });
+      const consumer = await broker.subscribe(
+        { subscriptionType: 'Exclusive', receiverQueueSize: 4 },
+        { keepAliveMs: 300 },
+      );
+      broker.store(spoiled(batch(['a'])), { cost: 100 });
+      broker.store(entry('next'));
+      expect(texts(await pull(consumer, 1))).to.deep.equal(['next']);
+      expect(broker.consumer.permits).to.be.at.most(4);
     });
 
     it('is blocked while the broker withholds messages at its unacked limit', async () => {

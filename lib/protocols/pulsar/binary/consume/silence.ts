@@ -1,0 +1,58 @@
+// The broker never says why it has stopped sending, so a consumer that has had messages and then gets none asks.
+// - On Shared and KeyShared the reason may be too many unacked messages.
+// - An entry that was damaged on the way may have cost more permits than it seemed to.
+import type { DeliverySink, Withholding } from '../../../../seam/consuming.js';
+import type { Link } from '../../../../seam/link.js';
+import { MillraceError } from '../../../../support/errors.js';
+import type { BrokerConsumer } from './broker-consumer.js';
+import type { Feed } from './feed.js';
+
+const CHECK_EVERY_MS = 2000;
+
+export function watchSilence(
+  link: Link,
+  sink: Pick<DeliverySink, 'withheld'>,
+  consumer: BrokerConsumer,
+  currentFeed: () => Feed | undefined,
+): void {
+  let lastActivity = 0;
+  let isExplained = true;
+
+  async function check(): Promise<void> {
+    const feed = currentFeed();
+    if (!feed?.hasReceived) return sink.withheld(undefined);
+    const { activity } = feed;
+    if (activity !== lastActivity) {
+      lastActivity = activity;
+      isExplained = false;
+      return sink.withheld(undefined);
+    }
+    if (isExplained) return;
+    const {
+      blockedOnUnackedMessages: isBlocked,
+      unackedMessages = 0,
+      availablePermits,
+    } = await consumer.stats();
+    if (feed.activity !== activity) return;
+    sink.withheld(isBlocked ? unackedLimit(unackedMessages) : undefined);
+    // While it is blocked, the broker sets its permits aside.
+    if (!isBlocked && availablePermits !== undefined) feed.correctPermits(availablePermits);
+    isExplained = !isBlocked;
+  }
+
+  function checkLater(): void {
+    // A failure means that a seek or a close overtook the question, or else it shows in the acks too.
+    link.after(Math.min(link.keepAliveMs, CHECK_EVERY_MS), () => void check().then(checkLater, checkLater));
+  }
+
+  checkLater();
+}
+
+function unackedLimit(unacked: number): Withholding {
+  const reason = new MillraceError(
+    'LIMIT_EXCEEDED',
+    `Pulsar sends this consumer nothing more, because its ${unacked} unacked messages reach ` +
+      'maxUnackedMessagesPerConsumer. Nacks that wait out their delay count. Shorten nackDelayMs, or raise the limit',
+  );
+  return { reason, isDeliberate: false };
+}
