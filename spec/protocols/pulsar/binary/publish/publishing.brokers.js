@@ -237,7 +237,7 @@ describe('publishing over pulsar://', () => {
     it('stores what is new in a replay whose own sequence ids begin with known ones', async () => {
       const stage = await deduplicating();
       const consumer = await stage.subscribe();
-      for (const count of [4, 9]) {
+      for (const count of [5, 9]) {
         const producer = await stage.createProducer({ producerName: 'till' });
         await Promise.all(
           range(count).map((n) => producer.send(String(n), { sequenceId: n * 10, key: `k${n >> 1}` })),
