@@ -43,6 +43,8 @@ export interface ClientInternals {
   inquire<T>(question: (protocol: Protocol, link: Link) => Promise<T>): Promise<T>;
 }
 
+type ClientExtras = Pick<ConnectionSettings, 'isBackground' | 'laxTls'>;
+
 interface Member {
   close(options: { timeoutMs: number }): Promise<unknown>;
 }
@@ -72,10 +74,11 @@ export class Client {
   #closed: Promise<void> | undefined;
 
   /** Checks the options, and does no I/O. */
-  constructor(
-    options: ClientOptions,
-    /** @internal */ extras?: Pick<ConnectionSettings, 'isBackground' | 'laxTls'>,
-  ) {
+  constructor(options: ClientOptions);
+  /** @internal */
+  // eslint-disable-next-line @typescript-eslint/unified-signatures -- only a whole overload can be left out of the types
+  constructor(options: ClientOptions, extras: ClientExtras);
+  constructor(options: ClientOptions, extras?: ClientExtras) {
     const { protocolName, loadProtocol, transport } = clientSettings(options);
     const { urls, logger } = transport;
     let loaded: Protocol | Promise<Protocol> | undefined;
@@ -131,9 +134,7 @@ export class Client {
    */
   async backlog(options: BacklogOptions): Promise<number> {
     const { topic, subscription } = backlogOptions(options, 'backlog()');
-    return clientInternals(this).inquire(
-      async (protocol, link) => (await protocol.backlog?.(link, topic, subscription)) ?? 0,
-    );
+    return clientInternals(this).inquire((protocol, link) => protocol.backlog(link, topic, subscription));
   }
 
   /**

@@ -188,7 +188,7 @@ export class Consumer<T = Uint8Array> extends EventEmitter<ConsumerEvents<T>> {
     this.#requireOpen();
     await sources.whenConnected();
     await acks.settled();
-    const counts = await sources.request(async (session) => (await session.backlog?.()) ?? 0);
+    const counts = await sources.request((session) => session.backlog());
     return counts.reduce((sum, count) => sum + count, 0);
   }
 

@@ -10,7 +10,7 @@ const ADVICE_BY_CODE: readonly (readonly [RegExp, string])[] = [
     "Check the broker's certificate, and the client's tls option (ca, servername, cert, key)",
   ],
   [
-    /^EPROTO$|WRONG_VERSION|PACKET_LENGTH/,
+    /^EPROTO$|WRONG_VERSION|PACKET_LENGTH|before secure TLS/,
     'The server did not answer in TLS. If this port has none, use ws://, nats:// or pulsar://',
   ],
   [
@@ -26,6 +26,6 @@ export function isCongested(stream: Socket): boolean {
 
 export function describeFault(error: NodeJS.ErrnoException): SocketEnd {
   const { code = '', message } = error;
-  const advice = ADVICE_BY_CODE.find(([codes]) => codes.test(code))?.[1];
+  const advice = ADVICE_BY_CODE.find(([codes]) => codes.test(code === 'ECONNRESET' ? message : code))?.[1];
   return { reason: message.trim() || code, advice, cause: error };
 }

@@ -134,12 +134,12 @@ export interface ConsumerSession<D extends Delivery = Delivery> {
    */
   seek(target: SeekTarget): Promise<void>;
   /** Counts what the subscription has not acked in this source. A non-durable one counts what is yet to come. */
-  backlog?(): Promise<number>;
+  backlog(): Promise<number>;
   /**
    * With `stopAtEnd`: whether all up to the noted end is acked on the broker, by whichever consumer, or for a
    * non-durable subscription has been delivered. The core asks several times a second while it has no work.
    */
-  hasReachedEnd?(): Promise<boolean>;
+  hasReachedEnd(): Promise<boolean>;
   /** The schema with this version, or the latest. Missing where the broker has no registry. */
   schema?(version: number | undefined): Promise<SchemaDefinition | undefined>;
   /** The consumer is closing: asks the broker, if it can be asked, to send no more. */

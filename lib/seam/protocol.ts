@@ -55,7 +55,7 @@ export interface Protocol {
    * Counts what a durable subscription has not acked, over all partitions. It creates nothing and takes no message.
    * @internal
    */
-  backlog?(link: Link, topic: string, subscription: string): Promise<number>;
+  backlog(link: Link, topic: string, subscription: string): Promise<number>;
   /**
    * Whether a topic stands for many. Missing where none can.
    * @internal

@@ -42,7 +42,7 @@ export function watchForEnd({
     if (isDown) return;
     if (isIdle() || hasAdmitted) {
       await flushAcks();
-      const ends = await sources.request(async (session) => session.hasReachedEnd?.());
+      const ends = await sources.request((session) => session.hasReachedEnd());
       if (ends.every(Boolean) && (isDurable || (isIdle() && received === counters.received))) reached();
     }
     if (!isDurable || quietPolls < POLLS_BEFORE_ADMITTING) return;

@@ -20,6 +20,14 @@ interface Setup {
   readonly sending: () => void;
 }
 
+/** What the broker is to be told of one batch. Once the `newest` arrival is obsolete, so are all. */
+interface Settlements {
+  readonly acks: Delivery[];
+  readonly nacks: Nack[];
+  readonly lost: number;
+  readonly newest: number;
+}
+
 export class AckQueue {
   readonly #resends: Subscription['resends'];
   readonly #counters: Counters;
@@ -89,13 +97,17 @@ export class AckQueue {
     await Promise.all(this.#unconfirmed);
   }
 
-  async #send({ link }: Origin, batch: readonly Envelope[]): Promise<void> {
-    for (;;) {
-      while (this.#held) await this.#held;
-      const { acks, nacks, lost } = sort(batch);
+  #send(source: Origin, batch: readonly Envelope[]): Promise<void> {
+    if (this.#held) return this.#held.then(() => this.#send(source, batch));
+    const settlements = sort(batch);
+    this.#countLost(settlements.lost);
+    return this.#confirm(source, settlements);
+  }
+
+  /** It is given no envelopes, so that those can be collected while the broker's answer is awaited. */
+  async #confirm({ link, history }: Origin, { acks, nacks, newest }: Settlements): Promise<void> {
+    while (history.settlementOf(newest) === 'wanted' && acks.length + nacks.length > 0) {
       const { session } = link;
-      this.#countLost(lost);
-      if (acks.length + nacks.length === 0) return;
       try {
         if (session) this.#counters.ackBatches++;
         await link.request((current) => current.settle(acks, nacks));
@@ -110,6 +122,7 @@ export class AckQueue {
         this.#countLost(acks.length);
         return;
       }
+      while (this.#held) await this.#held;
     }
   }
 
@@ -127,16 +140,18 @@ export class AckQueue {
   }
 }
 
-function sort(batch: readonly Envelope[]): { acks: Delivery[]; nacks: Nack[]; lost: number } {
+function sort(batch: readonly Envelope[]): Settlements {
   const acks: Delivery[] = [];
   const nacks: Nack[] = [];
   let lost = 0;
-  for (const { delivery, setbacks, settlement } of batch) {
+  let newest = 0;
+  for (const { delivery, setbacks, settlement, arrival } of batch) {
+    newest = Math.max(newest, arrival);
     if (setbacks?.nackDelayMs !== undefined) {
       // A lost nack costs nothing: the message returns anyway.
       if (settlement === 'wanted') nacks.push({ delivery, delayMs: setbacks.nackDelayMs });
     } else if (settlement === 'wanted') acks.push(delivery);
     else if (settlement === 'lost') lost++;
   }
-  return { acks, nacks, lost };
+  return { acks, nacks, lost, newest };
 }
