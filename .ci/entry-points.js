@@ -1,5 +1,5 @@
 // The package's entry points, as `exports` in package.json lists them. The build and the API report follow that list.
-import { existsSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 
 export const manifest = JSON.parse(readFileSync(new URL('../package.json', import.meta.url), 'utf8'));
 
@@ -9,8 +9,7 @@ export const entryPoints = Object.entries(manifest.exports)
   .map(([subpath, { module }]) => ({
     name: manifest.name + subpath.slice(1),
     path: module.slice('./dist/'.length, -'.js'.length),
-  }))
-  .filter(({ path }) => existsSync(new URL(`../lib/${path}.ts`, import.meta.url)));
+  }));
 
 /** Whether an import names a package or a module of Node's. */
 export const isPackage = (id) => /^(?!dist\/)(node:|@|[a-z][^:])/.test(id);

@@ -52,8 +52,8 @@ describe('the installed package', function () {
       '--no-experimental-require-module',
       'checks/main.cjs',
     ],
-    'Jest 29': () => [installed('jest'), 'jest.test'],
-    'Jest 30': () => [tool('jest'), 'jest.test'],
+    'Jest 29': () => [installed('jest'), 'checks/jest.test'],
+    'Jest 30': () => [tool('jest'), 'checks/jest.test'],
     Vitest: () => [installed('vitest'), 'run', 'vitest.test'],
     'Bun, by import': () => [installed('bun'), 'checks/main.mjs'],
     'Bun, by require()': () => [installed('bun'), 'checks/main.cjs'],
@@ -72,7 +72,7 @@ describe('the installed package', function () {
       installed('jest'),
       `--config=${config}`,
       '--testNamePattern=MessagePack',
-      'jest.test',
+      'checks/jest.test',
     );
   });
 
