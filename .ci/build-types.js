@@ -10,6 +10,12 @@ import { entryPoints, isPackage } from './entry-points.js';
 const EVERY_DECLARATION = 'dist/.declarations';
 /** Our types name `Symbol.asyncDispose`, which the user's `lib` setting may not have. */
 const DISPOSABLE = '/// <reference lib="esnext.disposable" />';
+const PULSAR_CLIENT = 'pulsar-client/index';
+
+/** pulsar-client's classes are structural types, so a test's plain object can stand in for one. */
+const likePulsarClient = {
+  renderChunk: (code, { name }) => (name === PULSAR_CLIENT ? code.replaceAll(/^ *#private;\n/gm, '') : null),
+};
 
 export function emitDeclarations() {
   const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');
@@ -24,14 +30,14 @@ export async function bundleDeclarations(values) {
     input: Object.fromEntries(entryPoints.map(({ path }) => [path, `${EVERY_DECLARATION}/${path}.d.ts`])),
     external: (id) => isPackage(id) || id.startsWith('#'),
     treeshake: { moduleSideEffects: false },
-    plugins: [dts(), keepTypesAsTypes(values)],
+    plugins: [dts(), keepTypesAsTypes(values), likePulsarClient],
     onwarn: (warning, warn) => /re-export: asyncDispose\./.test(warning.message) || warn(warning),
   });
   for (const dir of ['dist', 'dist/cjs']) {
     await bundle.write({
       dir,
       chunkFileNames: ({ name }) => `chunks/${name.replace(/\.d$/, '')}.d.ts`,
-      banner: DISPOSABLE,
+      banner: ({ name }) => (name === PULSAR_CLIENT ? '' : DISPOSABLE),
       minifyInternalExports: false,
       hoistTransitiveImports: false,
     });
