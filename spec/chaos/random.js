@@ -12,5 +12,7 @@ export function seededRandom(seed) {
     between,
     chance: (probability) => fraction() < probability,
     pick: (...choices) => choices[between(0, choices.length - 1)],
+    /** A stream of its own, for choices whose number depends on timing. */
+    fork: () => seededRandom(between(1, 2 ** 30)),
   };
 }

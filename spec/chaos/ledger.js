@@ -1,0 +1,74 @@
+import { numberOf } from './traffic.js';
+
+const MAX_FINDINGS = 10;
+const CRASH_VERDICT = /died while handling it alone/;
+
+/** What one run has seen, and the promises that can be judged only at its end. */
+export class Ledger {
+  /** The promises that were broken. */
+  findings = [];
+  /** By number, the id of the copy that the broker confirmed. */
+  #confirmed = new Map();
+  #handled = [];
+  #blamed = new Set();
+
+  get confirmedCount() {
+    return this.#confirmed.size;
+  }
+
+  broke(what) {
+    if (this.findings.length < MAX_FINDINGS) this.findings.push(what);
+  }
+
+  confirmed(number, id) {
+    this.#confirmed.set(number, id);
+  }
+
+  handled(message, worker) {
+    const { id, key, redeliveryCount } = message;
+    this.#handled.push({ number: numberOf(message), id, key, redeliveryCount, worker });
+  }
+
+  /** Its worker has given a reason to dead-letter it. */
+  blame(message) {
+    this.#blamed.add(numberOf(message));
+  }
+
+  judge(plan, deadLetters) {
+    const dead = new Set(deadLetters.map(numberOf));
+    const firsts = new Map();
+    for (const entry of this.#handled) if (!firsts.has(entry.number)) firsts.set(entry.number, entry);
+
+    const lost = [...this.#confirmed.keys()].filter((number) => !firsts.has(number) && !dead.has(number));
+    if (lost.length > 0) this.broke(`lost: ${lost.join(' ')}`);
+
+    for (const message of deadLetters) {
+      const reason = message.properties.DEAD_LETTER_REASON;
+      // A connection that is lost during a trial looks like a crash.
+      if (!this.#blamed.has(numberOf(message)) && !(plan.isRough && CRASH_VERDICT.test(reason)))
+        this.broke(`${numberOf(message)} was dead-lettered though it never failed alone: ${reason}`);
+    }
+
+    // A dead letter whose ack was lost comes again, as a duplicate that may follow later messages.
+    const placed = [...firsts.values()].filter(
+      ({ number, redeliveryCount }) => !dead.has(number) && redeliveryCount <= plan.orderedUpTo,
+    );
+    if (plan.ordered) this.#checkOrder(placed, ({ key }) => key);
+
+    // Whatever else happens, a worker keeps the order of what it is the first to get.
+    const fresh = this.#handled.filter(
+      ({ number, id, redeliveryCount }) => redeliveryCount === 0 && this.#confirmed.get(number) === id,
+    );
+    if (plan.ordersFreshOnes) this.#checkOrder(fresh, ({ key, worker }) => `${key} in ${worker}`);
+  }
+
+  #checkOrder(entries, lineOf) {
+    const latest = new Map();
+    for (const entry of entries.filter(({ key }) => key !== undefined)) {
+      const before = latest.get(lineOf(entry));
+      if (before?.number > entry.number)
+        this.broke(`${JSON.stringify(entry)} came after ${JSON.stringify(before)}`);
+      latest.set(lineOf(entry), entry);
+    }
+  }
+}

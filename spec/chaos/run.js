@@ -1,0 +1,84 @@
+// One seed: a storm of traffic and faults, a calm in which all must drain, and an audit.
+import { range, until, work } from '../support/waiting.js';
+import { Downstream } from './downstream.js';
+import { commonFaults } from './faults.js';
+import { Ledger } from './ledger.js';
+import { seededRandom } from './random.js';
+import { startReplica } from './replica.js';
+import { startTraffic } from './traffic.js';
+
+const STEPS = 40;
+const MIN_CONFIRMED = 100;
+const PATIENCE_MS = 60_000;
+
+export async function runChaos(seed, openVenue) {
+  const random = seededRandom(seed);
+  const venue = await openVenue(random.fork());
+  const { plan, stage } = venue;
+  const ledger = new Ledger();
+  const run = { venue, ledger, downstream: new Downstream() };
+  const publish = await startTraffic(venue, random.fork(), ledger);
+  const replicas = await Promise.all(range(plan.workers).map((at) => startReplica(at, random.fork(), run)));
+
+  await storm(random, run, replicas, publish);
+  const workers = await Promise.all(replicas.map(({ worker }) => worker));
+  for (const worker of workers) worker.resume();
+  await work(random.between(0, 30));
+  run.downstream.isCalm = true;
+  await drain(run, workers);
+  // A worker that has leaked its credit or a key looks idle until more comes.
+  await Promise.all(range(20).map(publish));
+  await drain(run, workers);
+  await Promise.all(workers.map((worker) => worker.close({ timeoutMs: 1000 })));
+
+  ledger.judge(plan, await readDeadLetters(venue));
+  if (ledger.confirmedCount <= MIN_CONFIRMED) ledger.broke(`only ${ledger.confirmedCount} were confirmed`);
+  for (const { level, message } of stage.logger.lines) if (level === 'error') ledger.broke(message);
+  if (ledger.findings.length > 0) throw new Error([JSON.stringify(plan), ...ledger.findings].join('\n- '));
+}
+
+async function storm(random, run, replicas, publish) {
+  const { venue, ledger } = run;
+  const faults = commonFaults(random, run, replicas);
+  const inflict = async (fault) => fault();
+  const underWay = [];
+  for (let step = 0; step < STEPS; step++) {
+    underWay.push(...range(random.between(0, 15)).map(publish));
+    if (random.chance(0.5)) {
+      const fault = random.pick(...(random.chance(0.6) ? faults : venue.faults));
+      underWay.push(inflict(fault).catch((error) => ledger.broke(error.stack)));
+    }
+    await work(random.pick(1, 1, 2, 8, 30) * venue.plan.pace);
+  }
+  await venue.heal();
+  await Promise.all(underWay);
+}
+
+/** Waits until the broker has every ack and each worker is idle. */
+async function drain({ venue: { stage, topics, plan }, ledger }, workers) {
+  const backlogs = () => Promise.all(topics.map((topic) => stage.backlog('work', topic)));
+  const isIdle = ({ consumer }) => {
+    const { queuedBytes, running } = consumer.stats();
+    return consumer.health({ stuckAfterMs: 1 }).status === 'idle' && queuedBytes + running === 0;
+  };
+  const isDrained = async () => workers.every(isIdle) && (await backlogs()).every((count) => count === 0);
+  try {
+    await until(isDrained, { timeoutMs: PATIENCE_MS, everyMs: 10 * plan.pace });
+  } catch (cause) {
+    const states = workers.map((worker) => worker.describe());
+    const stall = `no end, with backlogs of ${await backlogs()}: ${JSON.stringify(plan)}`;
+    throw new Error([stall, ...states, ...ledger.findings].join('\n- '), { cause });
+  }
+}
+
+async function readDeadLetters({ stage, topics }) {
+  const deadLetters = [];
+  const auditor = await stage.subscribe({
+    topics: [`${topics[0]}-DLQ`],
+    subscription: 'audit',
+    stopAtEnd: true,
+    listener: (message) => void deadLetters.push(message),
+  });
+  await auditor.closed;
+  return deadLetters;
+}

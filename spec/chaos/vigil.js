@@ -1,0 +1,59 @@
+// Watches one consumer from outside, for a health() that misleads and a close that ends late.
+// Time is counted in ticks of a timer, so a busy machine can only make these checks more lenient.
+const TICK_MS = 10;
+const STUCK_AFTER_MS = 50;
+/** Leaves room for the waits that the options ask for: a rate limit, a batch's filling and an ack group. */
+const STALL_TICKS = 15;
+const CLOSING_TICKS = 1000 / TICK_MS;
+
+export class Vigil {
+  #consumer;
+  #hasListener;
+  #limits;
+  #broke;
+  #isPaused = false;
+  #moves;
+  #stillTicks = 0;
+  #ticksToClose = Infinity;
+
+  constructor(consumer, hasListener, limits, broke) {
+    this.#consumer = consumer;
+    this.#hasListener = hasListener;
+    this.#limits = limits;
+    this.#broke = broke;
+    const timer = setInterval(() => this.#tick(), TICK_MS).unref();
+    void consumer.closed.then(() => clearInterval(timer));
+    consumer.on('circuit', () => (this.#stillTicks = 0));
+  }
+
+  paused(isPaused) {
+    if (isPaused !== this.#isPaused) this.#stillTicks = 0;
+    this.#isPaused = isPaused;
+  }
+
+  closing(timeoutMs) {
+    this.#ticksToClose = Math.ceil(timeoutMs / TICK_MS) + CLOSING_TICKS;
+    if (!this.#consumer.closing.aborted) this.#broke('consumer.closing did not abort');
+  }
+
+  #tick() {
+    if (--this.#ticksToClose === 0) this.#broke('it was still closing a second after timeoutMs');
+    const consumer = this.#consumer;
+    const stats = consumer.stats();
+    const { ok, status } = consumer.health({ stuckAfterMs: STUCK_AFTER_MS });
+    const misled = () => this.#broke(`health() said ${status} at ${JSON.stringify(stats)}`);
+    this.#limits.checkQueue(consumer);
+
+    const hasWork = stats.queued + stats.waitingForKey + stats.inHand > 0;
+    const isExcused = this.#isPaused || this.#limits.isCircuitOpen;
+    const moves = stats.received + stats.acked + stats.nacked + stats.deadLettered;
+    const isStill = this.#hasListener && hasWork && !isExcused && moves === this.#moves;
+    this.#moves = moves;
+    this.#stillTicks = isStill ? this.#stillTicks + 1 : 0;
+
+    if (ok && (consumer.state !== 'ready' || this.#stillTicks === STALL_TICKS)) misled();
+    if (status === 'idle' && hasWork) misled();
+    if (status === 'backing-off' && !this.#limits.isCircuitOpen) misled();
+    if (status === 'stuck' && isExcused && stats.running === 0) misled();
+  }
+}
