@@ -7,6 +7,7 @@ import { MillraceError, toMillraceError } from '../../../support/errors.js';
 import type { Connection, Notice, Recipient } from './connection.js';
 import type { Answer, Body, CommandName, Request, RequestName } from './wire/commands.js';
 import { encodeCommand } from './wire/frames.js';
+import type { MessageFrame } from './wire/message.js';
 
 export class Attachment {
   /** The consumer or producer id. */
@@ -19,10 +20,10 @@ export class Attachment {
   /** A `closeConsumer` or `closeProducer` notice means that the topic is moving, and finds this closed already. */
   constructor(link: Link, connection: Connection, role: 'consumer' | 'producer', recipient: Recipient) {
     const guarded =
-      <A>(handle: (argument: A) => void) =>
-      (argument: A): void => {
+      <A extends unknown[]>(handle: (...given: A) => void) =>
+      (...given: A): void => {
         try {
-          handle(argument);
+          handle(...given);
         } catch (error) {
           link.fail(toMillraceError(error, 'PROTOCOL_ERROR', `The ${role} failed`));
         }
@@ -34,8 +35,8 @@ export class Attachment {
         if (notice.name === 'closeConsumer' || notice.name === 'closeProducer') this.#detach();
         recipient.notice(notice);
       }),
-      message: guarded((frame) => recipient.message?.(frame)),
-      endOfRead: guarded<void>(() => recipient.endOfRead?.()),
+      message: guarded((frame: MessageFrame) => recipient.message?.(frame)),
+      endOfRead: guarded(() => recipient.endOfRead?.()),
     });
     this.#forgetLink = link.onEnd(() => this.abandon());
   }

@@ -19,6 +19,7 @@ const CLIENT = { clientVersion: 'Millrace', protocolVersion: 21 };
 /** The first with ack receipts, that of Pulsar 2.8. */
 const MIN_PROTOCOL_VERSION = 17;
 const DEFAULT_MAX_MESSAGE_SIZE = 5 * 1024 * 1024;
+const MIGRATED = 'A topic has migrated to another cluster. Point url at that one';
 
 /** Where a connection leads. */
 export interface Route {
@@ -155,28 +156,30 @@ export class Connection {
   #onCommand(command: Command): void {
     switch (command.name) {
       case 'ping':
-        return this.send('pong', {});
+        this.send('pong', {});
+        break;
       case 'pong':
-        return this.#awaitingPong.shift()?.();
+        this.#awaitingPong.shift()?.();
+        break;
       case 'connected':
-        return this.#onConnected(command.body);
+        this.#onConnected(command.body);
+        break;
       case 'authChallenge':
-        return void this.#answerChallenge();
+        void this.#answerChallenge();
+        break;
       case 'sendReceipt':
       case 'sendError':
       case 'closeProducer':
-        return this.#recipients.get(command.body.producerId)?.notice(command);
+        this.#recipients.get(command.body.producerId)?.notice(command);
+        break;
       case 'closeConsumer':
       case 'activeConsumerChange':
         this.#endRead();
-        return this.#recipients.get(command.body.consumerId)?.notice(command);
+        this.#recipients.get(command.body.consumerId)?.notice(command);
+        break;
       case 'topicMigrated':
-        return this.#link.warn(
-          new MillraceError(
-            'CONNECTION_FAILED',
-            'A topic has migrated to another cluster. Point url at that one',
-          ),
-        );
+        this.#link.warn(new MillraceError('CONNECTION_FAILED', MIGRATED));
+        break;
       default:
         if (command.name === 'error' && (!this.#server || command.body.requestId < 0)) {
           throw refusal('the connection', command.body);

@@ -70,7 +70,10 @@ export class Chunks {
     const known = this.#incomplete.get(uuid);
     if (chunkId === 0) this.#joined.delete(uuid);
     const joinedAt = this.#joined.get(uuid);
-    if (!known && joinedAt && comparePlaces(chunk, joinedAt) > 0) return outcomes.repeated(chunk);
+    if (!known && joinedAt && comparePlaces(chunk, joinedAt) > 0) {
+      outcomes.repeated(chunk);
+      return;
+    }
 
     const message = known ?? {
       uuid,

@@ -107,6 +107,7 @@ export class Feed implements UnpackerOwner, NackOutcomes {
   async settle(acks: readonly BinaryDelivery[], nacks: readonly Nack<BinaryDelivery>[]): Promise<void> {
     const acked = entriesAcked(acks);
     for (const { delivery, delayMs } of nacks) this.#nacks.add(delivery, delayMs);
+    if (nacks.length > 0) this.#flow();
     await this.acknowledge(acked);
   }
 

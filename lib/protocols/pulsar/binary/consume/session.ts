@@ -108,7 +108,12 @@ export class Session implements ConsumerSession<BinaryDelivery>, BrokerConsumerO
   }
 
   checkSeek(target: SeekTarget): Promise<void> {
-    return new Promise((resolve) => resolve(this.#checkSeek(target)));
+    return Promise.resolve().then(() => {
+      if (!this.#partition.isPersistent) {
+        throw new MillraceError('UNSUPPORTED', 'A non-persistent topic stores nothing to seek to');
+      }
+      this.#partition.consuming.checkTarget(parseTarget(target));
+    });
   }
 
   seek(target: SeekTarget): Promise<void> {
@@ -152,13 +157,6 @@ export class Session implements ConsumerSession<BinaryDelivery>, BrokerConsumerO
   async unsubscribe(): Promise<void> {
     await this.#lastSeek;
     await (this.#partition.consuming.spec.durable ? this.#consumer.unsubscribe() : this.leave());
-  }
-
-  #checkSeek(target: SeekTarget): void {
-    if (!this.#partition.isPersistent) {
-      throw new MillraceError('UNSUPPORTED', 'A non-persistent topic stores nothing to seek to');
-    }
-    this.#partition.consuming.checkTarget(parseTarget(target));
   }
 
   async #seek(target: SeekTarget): Promise<void> {

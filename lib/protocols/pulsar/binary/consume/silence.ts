@@ -20,14 +20,14 @@ export function watchSilence(
 
   async function check(): Promise<void> {
     const feed = currentFeed();
-    if (!feed?.hasReceived) return sink.withheld(undefined);
-    const { activity } = feed;
+    const activity = feed?.hasReceived ? feed.activity : 0;
     if (activity !== lastActivity) {
       lastActivity = activity;
-      isExplained = false;
-      return sink.withheld(undefined);
+      isExplained = activity === 0;
+      sink.withheld(undefined);
+      return;
     }
-    if (isExplained) return;
+    if (isExplained || !feed) return;
     const {
       blockedOnUnackedMessages: isBlocked,
       unackedMessages = 0,

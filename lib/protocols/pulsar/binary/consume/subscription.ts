@@ -25,7 +25,7 @@ export function binarySubscription(spec: SubscriptionSpec, cluster: Cluster): Su
   const topics = distinctTopics(spec, parseAnyTopic);
   const initial = parseTarget(spec.initialPosition);
   const isShared = spec.durable && (spec.type === 'Shared' || spec.type === 'KeyShared');
-  checkOptions(spec, topics, isShared);
+  checkOptions(spec, topics);
   const find = spec.pattern
     ? matchingTopics(spec, spec.pattern, cluster)
     : async (link: Link) =>
@@ -81,14 +81,14 @@ function sourceOf(partition: Partition): Source<BinaryDelivery> {
   };
 }
 
-function checkOptions(spec: SubscriptionSpec, topics: readonly Topic[], isShared: boolean): void {
+function checkOptions(spec: SubscriptionSpec, topics: readonly Topic[]): void {
   checkName(spec.name, 'subscription');
   checkName(spec.consumerName, 'consumerName');
-  if (spec.readCompacted && (isShared || !topics.every(isPersistent))) {
-    throw invalidOption('readCompacted needs a persistent topic, and an Exclusive or Failover subscription');
+  if (spec.readCompacted && !topics.every(isPersistent)) {
+    throw invalidOption('readCompacted needs a persistent topic');
   }
-  if (spec.stickyRanges && !(isShared && spec.type === 'KeyShared')) {
-    throw invalidOption('stickyRanges needs a durable KeyShared subscription');
+  if (spec.stickyRanges && !spec.durable) {
+    throw invalidOption('stickyRanges needs a durable subscription');
   }
   if (typeof spec.initialPosition !== 'string' && !topics.every(isPersistent)) {
     throw new MillraceError(

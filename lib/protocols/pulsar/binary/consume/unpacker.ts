@@ -45,13 +45,15 @@ export class Unpacker implements ChunkOutcomes {
   /** The entry's kind of compression must be loaded. */
   unpack(entry: Entry): void {
     if (entry.isEncrypted && !entry.defect && !this.#decrypt(entry)) return;
-    if (!entry.isChunk || entry.defect) return this.finished(entry);
-    try {
-      this.#chunks.add(entry, this);
-    } catch (error) {
-      entry.defect = toMillraceError(error, 'DECODE_FAILED', 'The chunk is malformed');
-      this.finished(entry);
+    if (entry.isChunk && !entry.defect) {
+      try {
+        this.#chunks.add(entry, this);
+        return;
+      } catch (error) {
+        entry.defect = toMillraceError(error, 'DECODE_FAILED', 'The chunk is malformed');
+      }
     }
+    this.finished(entry);
   }
 
   finished(entry: Entry): void {

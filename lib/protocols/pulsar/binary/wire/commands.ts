@@ -4,13 +4,17 @@ import {
   bool,
   bytes,
   enumOf,
+  type Field,
   int,
   long,
   message,
+  type MessageCodec,
   optional,
   repeated,
   required,
+  type Shape,
   string,
+  type Table,
   type ValueOf,
 } from './table.js';
 
@@ -35,12 +39,18 @@ const KeySharedMeta = message({
   allowOutOfOrder: optional(4, bool),
 });
 
-const command = <S extends Parameters<typeof message>[0]>(type: number, table: S) => ({
-  type,
-  body: message(table),
-});
+function command<S extends Table>(type: number, table: S): { type: number; body: MessageCodec<Shape<S>> } {
+  return { type, body: message(table) };
+}
+
 /** An answer that can carry a refusal has its code in field `at`, and its text in the next. */
-const refusalAt = (at: number) => ({ error: optional(at, ServerError), message: optional(at + 1, string) });
+function refusalAt(at: number): {
+  error: Field<ServerError, 'optional'>;
+  message: Field<string, 'optional'>;
+} {
+  return { error: optional(at, ServerError), message: optional(at + 1, string) };
+}
+
 const aboutConsumer = { consumerId: required(1, int), requestId: required(2, int) };
 
 export const COMMANDS = {

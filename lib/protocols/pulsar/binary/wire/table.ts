@@ -11,16 +11,16 @@ export interface Codec<T> {
 
 type Presence = 'required' | 'optional' | 'repeated';
 
-interface Field<T = unknown, P extends Presence = Presence> {
+export interface Field<T = unknown, P extends Presence = Presence> {
   readonly tag: number;
   readonly codec: Codec<T>;
   readonly presence: P;
 }
 
-type Table = Record<string, Field>;
+export type Table = Record<string, Field>;
 type ValueIn<F> = F extends Field<infer T, infer P> ? (P extends 'repeated' ? readonly T[] : T) : never;
 type RequiredIn<S> = { [K in keyof S]: S[K] extends { presence: 'required' } ? K : never }[keyof S];
-type Shape<S> = { readonly [K in RequiredIn<S>]: ValueIn<S[K]> } & {
+export type Shape<S> = { readonly [K in RequiredIn<S>]: ValueIn<S[K]> } & {
   readonly [K in Exclude<keyof S, RequiredIn<S>>]?: ValueIn<S[K]>;
 };
 

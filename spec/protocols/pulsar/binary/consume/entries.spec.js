@@ -4,6 +4,7 @@ import { parseId } from '../../../../../lib/protocols/pulsar/binary/ids.js';
 import { loadCompression } from '../../../../../lib/protocols/pulsar/binary/payload/compression.js';
 import { Encryptor } from '../../../../../lib/protocols/pulsar/binary/payload/encryption.js';
 import { record } from '../../../../support/clients.js';
+import { runProgram } from '../../../../support/programs.js';
 import { numbers, pull, texts } from '../../../../support/stage.js';
 import { range, until } from '../../../../support/waiting.js';
 import { batch, chunks, entry, records, spoiled, uint32 } from '../entries.js';
@@ -79,16 +80,18 @@ describe('Entries over pulsar://', () => {
     expect(broker.consumer.permits).to.be.at.most(4);
   });
 
-  it('keeps the order of entries of every compression', async () => {
-    const consumer = await broker.subscribe();
+  it('keeps the order of entries of every compression while its library loads', async () => {
     const types = ['Zstd', 'Snappy', 'LZ4', 'Zlib'];
+    // Once it knows a size, the consumer asks for the rest together.
+    broker.store(entry('first'));
     for (const compression of types) {
       const plain = records([compression]);
       const packed = (await loadCompression(compression)).compress(plain);
       broker.store(entry(packed, { compression, uncompressedSize: plain.length, numMessagesInBatch: 1 }));
       broker.store(entry('plain'));
     }
-    expect(texts(await pull(consumer, 8))).to.deep.equal(types.flatMap((type) => [type, 'plain']));
+    const { lines } = await runProgram(new URL('print-messages.js', import.meta.url), broker.url, '9');
+    expect(lines.slice(1)).to.deep.equal(types.flatMap((type) => [type, 'plain']));
   });
 
   const zlib = (size) => ({ compression: 'Zlib', uncompressedSize: size });

@@ -105,6 +105,24 @@ describe('A consumer over pulsar://', () => {
       expect(broker.consumer.permits).to.be.at.most(4);
     });
 
+    it('stops asking while the nacks that wait with it fill receiverQueueBytes', async () => {
+      const broker = await startScriptedBroker();
+      const consumer = await broker.subscribe({ receiverQueueSize: 2, receiverQueueBytes: 1000 });
+      const store = () => broker.store(batch(['x'.repeat(600), 'acked']), { cost: 2 });
+      for (let held = 0; held < 2; held++) {
+        store();
+        const [large, small] = await pull(consumer, 2);
+        large.nack({ delayMs: 3_600_000 });
+        small.ack();
+        await consumer.flush();
+      }
+      const flows = broker.got('flow').length;
+      store();
+      consumer.acknowledge(await pull(consumer, 2));
+      await consumer.flush();
+      expect([broker.got('flow').length, broker.consumer.permits <= 0]).to.deep.equal([flows, true]);
+    });
+
     it('is blocked while the broker withholds messages at its unacked limit', async () => {
       let isBlocked = true;
       const broker = await startScriptedBroker({
@@ -203,6 +221,30 @@ describe('A consumer over pulsar://', () => {
       const elsewhere = formatId({ ledgerId: 1, entryId: 1, partition: 3 });
       await failsWith(consumer.seek({ messageId: elsewhere }), 'INVALID_OPTION', 'partition 3');
     });
+  });
+
+  it('closes when its topic is gone after a reconnect', async () => {
+    const broker = await startScriptedBroker({
+      subscribe: (body, peer, usual) => (broker.consumer ? peer.refuse(body, 'TopicNotFound') : usual()),
+    });
+    const consumer = await broker.subscribe();
+    broker.consumer.peer.send('closeConsumer', { consumerId: broker.consumer.id, requestId: -1 });
+    expect((await consumer.closed).error.code).to.equal('TOPIC_NOT_FOUND');
+  });
+
+  it('matches a pattern without partition numbers, system topics or its own dead letters', async () => {
+    const names = ['a-partition-0', 'a-partition-1', 'b1', '__change_events', 'dead-partition-0'];
+    const topics = names.map((name) => `persistent://acme/shop/${name}`);
+    const broker = await startScriptedBroker({
+      topics: ({ requestId }, peer) => peer.send('topicsResponse', { requestId, topics }),
+      producer: ({ requestId }, peer) => peer.send('producerSuccess', { requestId, producerName: 'p' }),
+    });
+    const options = { topicsPattern: 'acme/shop/[a-z_]+', deadLetter: { topic: 'acme/shop/dead' } };
+    await broker.subscribe({ topic: undefined, ...options });
+    const subscribed = broker.got('subscribe').filter(({ subscription }) => subscription === 'work');
+    expect(subscribed.map(({ topic }) => topic)).to.have.members(topics.slice(0, 2));
+    expect(subscribed.map(({ forceTopicCreation }) => forceTopicCreation)).to.deep.equal([false, false]);
+    expect(broker.got('topics')[0]).to.include({ namespace: 'acme/shop', mode: 'Persistent' });
   });
 
   it('warns that a topic with a wildcard is no pattern', async () => {
