@@ -7,6 +7,8 @@ import { holdProcess, releaseProcess } from './process-hold.js';
 
 /** The broker's other names are the add-on's too. */
 const BY_SERVER_ERROR: Partial<Record<ServerError, string>> = {
+  // The add-on takes any refusal of its greeting for a failure to connect.
+  AuthenticationError: 'ConnectError',
   MetadataError: 'BrokerMetadataError',
   PersistenceError: 'BrokerPersistenceError',
   ServiceNotReady: 'ServiceUnitNotReady',
