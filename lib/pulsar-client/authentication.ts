@@ -1,3 +1,4 @@
+/* eslint-disable @typescript-eslint/no-extraneous-class -- pulsar-client's have only a constructor too. */
 import { MillraceError } from '../support/errors.js';
 import { invalidOption } from '../support/options.js';
 import type { TokenSource } from '../transport/credentials.js';

@@ -4,7 +4,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Consumer as CoreConsumer } from '../consumer/consumer.js';
 import type { Message as CoreMessage } from '../consumer/message.js';
 import type { SubscribeOptions } from '../consumer/subscribe-options.js';
-import type { Session } from '../protocols/pulsar/binary/consume/session.js';
+import { Session } from '../protocols/pulsar/binary/consume/session.js';
 import { isRefusal } from '../protocols/pulsar/binary/errors.js';
 import type { Topic } from '../protocols/pulsar/names.js';
 import { describeError, MillraceError } from '../support/errors.js';
@@ -114,7 +114,9 @@ export class Inbox {
 
   /** Asks the session of every partition. */
   request(ask: (session: Session) => Promise<void>): Promise<void> {
-    return this.core.request((session) => ask(session as Session));
+    return this.core.request(async (session) => {
+      if (session instanceof Session) await ask(session);
+    });
   }
 
   close(action: string): Promise<null> {

@@ -6,7 +6,7 @@ import { choiceOf, nameOf, objectOf, propertiesOf } from './given.js';
 const REGISTERED_TYPES = ['String', 'Json', 'Avro', 'Protobuf', 'KeyValue'] as const;
 
 /** A schema that is only for the broker's registry: values stay bytes. */
-export function schemaOf(given: unknown): Schema<Uint8Array> | undefined {
+export function schemaOf(given: unknown): Schema | undefined {
   const info = objectOf<SchemaInfo>(given);
   const type = choiceOf(info?.schemaType, REGISTERED_TYPES);
   return (
