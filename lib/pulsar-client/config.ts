@@ -2,7 +2,8 @@
 import type { Authentication } from './authentication.js';
 import type { Consumer } from './consumer.js';
 import type { CryptoKeyReader } from './encryption.js';
-import type { LogHandler, LogLevel } from './logging.js';
+import type { LogLevel } from './log-level.js';
+import type { LogHandler } from './logging.js';
 import type { Message } from './message.js';
 import type { MessageId } from './message-id.js';
 import type { Reader } from './reader.js';

@@ -18,7 +18,11 @@ export {
   type EncryptionKey,
   type EncryptionKeyInfo,
 } from './encryption.js';
-export { type LogHandler, LogLevel } from './logging.js';
+// The declarations get the enum, and the code gets its object.
+export * from './log-level.js';
+/** @internal */
+export { LEVELS as LogLevel } from './logging.js';
+export type { LogHandler } from './logging.js';
 export { Message } from './message.js';
 export { MessageId } from './message-id.js';
 export type { Producer } from './producer.js';

@@ -2,23 +2,18 @@
 import { describeError } from '../support/errors.js';
 import type { Logger } from '../support/logger.js';
 import { invalid } from '../support/options.js';
-
-declare enum Level {
-  DEBUG = 0,
-  INFO = 1,
-  WARN = 2,
-  ERROR = 3,
-}
+import type { LogLevel } from './log-level.js';
 
 const LEVEL_NAMES = ['DEBUG', 'INFO', 'WARN', 'ERROR'];
 
-/** How serious a line of the log is. */
-export type LogLevel = Level;
-/** The levels by name. `LogLevel.toString(level)` gives the name of one. */
-export const LogLevel = {
+/**
+ * The object behind the enum LogLevel. As in pulsar-client, it gives a level's name by `toString` and not by index.
+ * @internal
+ */
+export const LEVELS = {
   ...Object.fromEntries(LEVEL_NAMES.map((name, level) => [name, level])),
   toString: (level: number) => LEVEL_NAMES[level],
-} as unknown as typeof Level & { toString(level?: LogLevel): string };
+} as unknown as typeof LogLevel;
 
 /** `file` is always `'millrace'`, and `line` 0. */
 export type LogHandler = (level: LogLevel, file: string, line: number, message: string) => void;
@@ -39,24 +34,24 @@ export function setLogHandler(given: unknown): void {
 export class Log implements Logger {
   readonly #leastLevel: number;
 
-  constructor(leastLevel: number = LogLevel.INFO) {
+  constructor(leastLevel: number = LEVELS.INFO) {
     this.#leastLevel = leastLevel;
   }
 
   debug(message: string): void {
-    this.#write(LogLevel.DEBUG, message);
+    this.#write(LEVELS.DEBUG, message);
   }
 
   info(message: string): void {
-    this.#write(LogLevel.INFO, message);
+    this.#write(LEVELS.INFO, message);
   }
 
   warn(message: string): void {
-    this.#write(LogLevel.WARN, message);
+    this.#write(LEVELS.WARN, message);
   }
 
   error(message: string, cause?: unknown): void {
-    this.#write(LogLevel.ERROR, message, cause);
+    this.#write(LEVELS.ERROR, message, cause);
   }
 
   #write(level: LogLevel, message: string, cause?: unknown): void {
@@ -65,7 +60,7 @@ export class Log implements Logger {
     const line = message.replace(/^millrace: /, '');
     try {
       if (handler) handler(level, 'millrace', 0, line);
-      else if (level >= LogLevel.WARN)
+      else if (level >= LEVELS.WARN)
         console.error('millrace: %s', line, ...(cause === undefined ? [] : [cause]));
     } catch (error) {
       console.error(`The log handler threw (${describeError(error)}) on this line: ${message}`);
