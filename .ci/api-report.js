@@ -14,6 +14,8 @@ const INTRODUCTION = `# API reference
 
 Every export of every entry point. \`npm run api\` generates this page from the doc comments in \`lib/\`.`;
 const EXPORT = /^(?:\/\*\*(?<doc>.*?)\*\/\n)?export declare (?<code>(?:abstract )?\w+ (?<name>\w+).*)/s;
+/** Other names for what is public: `Symbol.asyncDispose`, and pulsar-client's `LogLevel` and default export. */
+const ALIASES = ['asyncDispose', 'Level', 'Pulsar'];
 
 const scratch = mkdtempSync(join(tmpdir(), 'millrace-api-'));
 process.on('exit', () => rmSync(scratch, { recursive: true }));
@@ -56,7 +58,8 @@ async function extract(entry, compilerState) {
 function* problemsOf({ name: entry, messages }, entries) {
   for (const { messageId, text } of messages) {
     const [, name] = /"(.+?)"/.exec(text) ?? [];
-    const isExported = name === 'asyncDispose' || entries.some(({ exports }) => exports.has(name));
+    if (ALIASES.includes(name)) continue;
+    const isExported = entries.some(({ exports }) => exports.has(name));
     if (messageId === 'ae-undocumented') yield `${entry}: ${name} has no doc comment`;
     if (messageId === 'ae-forgotten-export' && !isExported) yield `${entry}: no entry point exports ${name}`;
   }
@@ -65,6 +68,7 @@ function* problemsOf({ name: entry, messages }, entries) {
 function renderDeclaration({ doc = '', code }) {
   const shown = code
     .replace(/^ *(#private;|private .*)\n/gm, '')
+    .replaceAll('Buffer_2', 'Buffer')
     .replaceAll('[asyncDispose]', '[Symbol.asyncDispose]');
   // Not marked `ts`, which in these docs means a whole module that compiles.
   return `${doc.replace(/^ *\* ?/gm, '').trim()}\n\n\`\`\`typescript\n${shown}\n\`\`\``;
