@@ -11,6 +11,8 @@ const REWORDINGS: readonly (readonly [string | RegExp, string])[] = [
     /Create one, or use jetstream\(\{ createStream.* its domain/,
     'If one does behind a leaf node, give its --domain. Otherwise create one, or add --create-stream',
   ],
+  [/with protocol: (\w+)\(\)/, 'with --protocol $1'],
+  ['. To match several, use topicsPattern', ''],
   ['name the stream in jetstream()', 'add --stream'],
   ['give jetstream() an inboxPrefix', 'give an --inbox-prefix'],
   ['jetstream() takes domain or apiPrefix', 'Give --domain or --api-prefix'],
@@ -18,7 +20,7 @@ const REWORDINGS: readonly (readonly [string | RegExp, string])[] = [
   ['bind: true', '--bind'],
   ['domain or apiPrefix in jetstream()', '--domain or --api-prefix'],
   ['token, or auth in jetstream()', 'MILLRACE_TOKEN, --creds, --nkey, --user or --token-file'],
-  ['set token to', 'set MILLRACE_TOKEN or --token-file to'],
+  ['set token to', 'give --token-file, or set MILLRACE_TOKEN to'],
   ['Check the token', 'Check MILLRACE_TOKEN or --token-file'],
   ['The token is missing', 'MILLRACE_TOKEN is missing'],
   ['The token function must give', '--token-file must hold'],
@@ -78,4 +80,10 @@ export function withDefaultUrlAdvice(text: string, protocol: Protocol['name'] = 
   const advice =
     protocol === 'native' ? 'Start a broker with "millrace broker", or give --url' : 'Give --url';
   return text.replace(/Check that the broker is running.*/, advice);
+}
+
+/** For a command that only looks. */
+export function withoutCreateAdvice(error: unknown): unknown {
+  if (!(error instanceof MillraceError) || error.code !== 'TOPIC_NOT_FOUND') return error;
+  return new Error(explain(error).replace(/\. Otherwise create one.*/, ''));
 }

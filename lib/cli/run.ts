@@ -20,8 +20,7 @@ export async function run(argv: readonly string[], surroundings: Surroundings): 
   const { stdout, stderr } = surroundings;
   // `write` reports a failure of standard output, and one of standard error has nowhere to go.
   for (const stream of [stdout, stderr]) stream.on('error', () => undefined);
-  const status = new Status(stderr);
-  status.hide(tokenFrom(surroundings));
+  const status = new Status(stderr, tokenFrom(surroundings));
   try {
     const request = parseArguments(argv, COMMANDS);
     if (request.wants === 'version') {

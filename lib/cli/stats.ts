@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MillraceError } from '../support/errors.js';
-import { explain } from './advice.js';
+import { explain, withoutCreateAdvice } from './advice.js';
 import { BROKER_FLAGS } from './broker-flags.js';
 import type { Command } from './command.js';
 import { escapeControls } from './escaping.js';
@@ -59,6 +59,8 @@ export const stats: Command = {
         given.has('--watch') &&
         (await sleep(WATCH_MS, true, { signal: interrupt }).catch(() => false))
       );
+    } catch (error) {
+      throw withoutCreateAdvice(error);
     } finally {
       await session.close();
     }

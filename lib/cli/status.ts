@@ -17,8 +17,9 @@ export class Status {
   #shown = '';
   #lastWarning = '';
 
-  constructor(stderr: Output) {
+  constructor(stderr: Output, token: string | undefined) {
     this.#stderr = stderr;
+    this.hide(token);
   }
 
   hide(secret: string | undefined): void {

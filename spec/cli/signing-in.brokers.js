@@ -104,6 +104,17 @@ describe('the command on nats://', () => {
   });
 });
 
+describe("the command's advice for NATS", () => {
+  it('speaks of flags, and only of those that would help', async () => {
+    const server = await startNats('current');
+    afterSpec(() => server.stop());
+    const wrongPort = server.urls.ws.replace('ws:', 'nats:');
+    expectError(await millrace(['consume', 't', '--url', wrongPort]), 1, /with --protocol jetstream$/m);
+    const stats = ['stats', 't', '--subscription', 's', '--url', server.urls.tcp];
+    expectError(await millrace(stats), 1, /No stream holds .* give its --domain$/m);
+  });
+});
+
 describe('the command on pulsar+ssl://', () => {
   /** Resolves with the greeting that a server which demands a certificate gets, and with how the command ended. */
   async function greet(flags, env) {

@@ -1,5 +1,6 @@
 import { expect } from 'chai';
 import sinon from 'sinon';
+import { Schema } from '../../lib/index.js';
 import { embeddedHarness } from '../brokers/embedded-harness.js';
 import { embeddedStage } from '../support/embedded.js';
 import { numbers, pull, texts } from '../support/stage.js';
@@ -104,6 +105,35 @@ describe('redrive', () => {
     await yard.fill(numbers(140), (value) => ({ REAL_TOPIC: `to-${value % 70}` }));
     expect(await yard.redrive()).to.deep.equal({ moved: 140, skipped: 0 });
     expect(texts(await pull(await yard.subscribe({ topic: 'to-3' }), 2))).to.deep.equal(['3', '73']);
+  });
+
+  /** Changes the consumer that the next run reads with. */
+  function tamper(client, change) {
+    const subscribe = client.subscribe.bind(client);
+    sinon.stub(client, 'subscribe').callsFake(async (options) => change(options, subscribe));
+  }
+
+  it('skips a message that cannot be read, and still ends', async () => {
+    const yard = await open();
+    await yard.fill(['1', '{', '2']);
+    tamper(yard.client, (options, subscribe) => subscribe({ ...options, schema: Schema.json() }));
+    expect(await yard.redrive()).to.deep.equal({ moved: 2, skipped: 1 });
+    expect(await yard.backlog('dead-letters', yard.dlq)).to.equal(1);
+  });
+
+  it('fails with the likely cause when dead letters are left and none comes', async () => {
+    const yard = await open();
+    await yard.fill(['a']);
+    tamper(yard.client, async (options, subscribe) => {
+      const consumer = await subscribe(options);
+      let now = performance.now();
+      sinon.stub(performance, 'now').callsFake(() => now);
+      return Object.assign(consumer, {
+        batchReceive: async () => [],
+        receive: async ({ timeoutMs }) => ((now += timeoutMs + 1), null),
+      });
+    });
+    await failsWith(yard.redrive(), 'TIMEOUT', /none has come for 45 s. Another consumer/);
   });
 
   it('refuses wrong options', async () => {
