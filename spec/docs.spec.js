@@ -8,13 +8,12 @@ import ts from 'typescript';
 import { embeddedHarness } from './brokers/embedded-harness.js';
 import { natsHarness } from './brokers/nats-harness.js';
 import { pulsarHarness } from './brokers/pulsar-harness.js';
+import { codeBlocks } from './guides/start-guide.js';
 import { brokenLinks, linksOf, pagesIn } from './package/links.js';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 const read = (page) => readFileSync(join(root, page), 'utf8');
 const pages = pagesIn(root);
-const codeBlocks = (page) =>
-  Array.from(read(page).matchAll(/^```(ts|js)\n(.*?)^```$/gms), ([, language, code]) => ({ language, code }));
 
 describe('the manual', () => {
   it('has code that type-checks against the built package', function () {
@@ -75,14 +74,21 @@ describe('the manual', () => {
   });
 
   it('has the table of features that the contract suite proves', () => {
-    const harnesses = [embeddedHarness(), pulsarHarness(), natsHarness('2.9'), natsHarness('current')];
+    const harnesses = [
+      embeddedHarness(),
+      pulsarHarness({ binary: true }),
+      pulsarHarness(),
+      natsHarness('2.9'),
+      natsHarness('current'),
+    ];
     const labels = {
       seek: 'Durable `seek`',
       active: 'The `active` event',
       crashCounting: 'Dead letters by crashing',
+      tombstones: 'Sending tombstones',
     };
     const proven = Object.keys(harnesses[0].features).map((feature) => [
-      labels[feature] ?? feature,
+      labels[feature] ?? (/^[a-z]/.test(feature) ? `\`${feature}\`` : feature),
       ...harnesses.map(({ features }) => (features[feature] ? 'yes' : 'no')),
     ]);
     const [header, , ...rows] = read('docs/brokers.md')
@@ -90,7 +96,14 @@ describe('the manual', () => {
       .trim()
       .split('\n')
       .map((row) => row.split(/ *\| */).slice(1, -1));
-    expect(header).to.deep.equal(['Feature', 'Embedded', 'Pulsar', 'NATS 2.9', 'NATS 2.15']);
+    expect(header).to.deep.equal([
+      'Feature',
+      'Embedded',
+      'Pulsar',
+      'Pulsar WebSocket',
+      'NATS 2.9',
+      'NATS 2.15',
+    ]);
     expect(rows).to.deep.equal(proven);
   });
 });

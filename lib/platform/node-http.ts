@@ -1,13 +1,13 @@
 import { Buffer } from 'node:buffer';
 import { type Agent, request as httpRequest } from 'node:http';
 import { request as httpsRequest } from 'node:https';
-import type { SecureContextOptions } from 'node:tls';
+import { rootCertificates, type SecureContextOptions } from 'node:tls';
 import type { HttpRequest, HttpResponse, TlsOptions } from './platform.js';
 
 const MAX_HTTP_BODY_BYTES = 16 * 1024 * 1024;
 
 export function http(
-  { method, url, headers, body, agent }: HttpRequest,
+  { method, url, headers, body, agent, isForeign }: HttpRequest,
   tls: TlsOptions | undefined,
   signal: AbortSignal,
 ): Promise<HttpResponse> {
@@ -15,7 +15,7 @@ export function http(
     const send = url.protocol === 'https:' ? httpsRequest : httpRequest;
     // Not the global agent, whose pooled sockets would outlive the client.
     const options = {
-      ...(tls as SecureContextOptions),
+      ...((isForeign ? foreignTls(tls) : tls) as SecureContextOptions),
       method,
       headers,
       signal,
@@ -40,4 +40,9 @@ export function http(
     });
     request.on('error', reject).end(body);
   });
+}
+
+/** Another server may have the broker's authority or a public one, and never its name or a use for our certificate. */
+function foreignTls(tls: TlsOptions | undefined): TlsOptions {
+  return tls?.ca ? { ca: [rootCertificates, tls.ca].flat() } : {};
 }

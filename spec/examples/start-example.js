@@ -9,9 +9,12 @@ const root = fileURLToPath(new URL('../..', import.meta.url));
 export const startExample = (file, ...args) => startExampleWith({}, file, ...args);
 
 /** Runs an example on the built package, as `npx tsx` would but in one process, so that signals go straight to it. */
-export function startExampleWith(variables, file, ...args) {
+export const startExampleWith = (variables, file, ...args) =>
+  startNode(variables, '--import', 'tsx', `examples/${file}`, ...args);
+
+export function startNode(variables, ...args) {
   const env = { ...process.env, BROKER_URL: '', ...variables };
-  const child = spawn(process.execPath, ['--import', 'tsx', `examples/${file}`, ...args], { cwd: root, env });
+  const child = spawn(process.execPath, args, { cwd: root, env });
   const output = { stdout: '', stderr: '' };
   for (const stream of ['stdout', 'stderr']) {
     child[stream].setEncoding('utf8').on('data', (text) => (output[stream] += text));

@@ -1,0 +1,21 @@
+import { readFileSync } from 'node:fs';
+import { transformSync } from 'esbuild';
+import { startNode } from '../examples/start-example.js';
+import { afterSpec } from '../support/cleanup.js';
+
+/** A page's blocks of code, as `{ language, code }`. */
+export function codeBlocks(page) {
+  const text = readFileSync(new URL(`../../${page}`, import.meta.url), 'utf8');
+  return Array.from(text.matchAll(/^```(ts|js)\n(.*?)^```$/gms), ([, language, code]) => ({
+    language,
+    code,
+  }));
+}
+
+/** Runs one of a page's programs as it stands, on the built package. */
+export function startGuide(page, variables, { block = 0, args = [] } = {}) {
+  const { code } = transformSync(codeBlocks(`docs/${page}`)[block].code, { loader: 'ts', target: 'es2022' });
+  const program = startNode(variables, '--input-type=module', '-e', code, ...args);
+  afterSpec(() => program.kill());
+  return program;
+}
