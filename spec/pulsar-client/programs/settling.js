@@ -119,6 +119,29 @@ export const settling = {
     return seen;
   },
 
+  async 'counts the redeliveries of a whole batch, and dead-letters it'({ producer, consumer, topic }) {
+    const seen = [];
+    const deadLetterPolicy = { deadLetterTopic: `${topic}-dead`, maxRedeliverCount: 2 };
+    const dead = await consumer({ topic: deadLetterPolicy.deadLetterTopic });
+    const receiver = await consumer({ ...shared, nAckRedeliverTimeoutMs: 100, deadLetterPolicy });
+    const sender = await producer({ batchingMaxPublishDelayMs: 60_000 });
+    for (const size of [1, 3]) {
+      await sendAll(sender, numbered(size));
+      for (let round = 0; round < 3; round++) {
+        const messages = await take(receiver, size);
+        seen.push(messages.map((message) => `${text(message)} ${message.getRedeliveryCount()}`));
+        for (const message of messages) receiver.negativeAcknowledge(message);
+      }
+      seen.push((await takeTexts(dead, size)).sort());
+    }
+    return seen;
+  },
+
+  async 'goes on receiving though nothing is acked'({ producer, consumer }) {
+    await sendAll(await producer({ batchingMaxMessages: 5 }), numbered(200));
+    return (await takeTexts(await consumer({ receiverQueueSize: 10 }), 200)).at(-1);
+  },
+
   async 'redelivers what is nacked on an Exclusive subscription'({ producer, consumer }) {
     await sendAll(await producer(unbatched), ['a']);
     const receiver = await consumer({
