@@ -20,7 +20,7 @@ const REWORDINGS: readonly (readonly [string | RegExp, string])[] = [
   ['bind: true', '--bind'],
   ['domain or apiPrefix in jetstream()', '--domain or --api-prefix'],
   ['token, or auth in jetstream()', 'MILLRACE_TOKEN, --creds, --nkey, --user or --token-file'],
-  ['set token to', 'give --token-file, or set MILLRACE_TOKEN to'],
+  ['set token to', 'set MILLRACE_TOKEN to'],
   ['Check the token', 'Check MILLRACE_TOKEN or --token-file'],
   ['The token is missing', 'MILLRACE_TOKEN is missing'],
   ['The token function must give', '--token-file must hold'],
@@ -66,11 +66,16 @@ export function explain(error: unknown): string {
 export interface Situation {
   readonly protocol: Protocol['name'];
   readonly isDefaultUrl: boolean;
+  readonly hasTokenFile: boolean;
 }
 
 /** Takes out of a connection's error the advice that the user has followed, or cannot follow. */
-export function fitAdvice(error: unknown, { protocol, isDefaultUrl }: Situation): unknown {
-  if (!(error instanceof MillraceError) || error.code !== 'CONNECTION_FAILED') return error;
+export function fitAdvice(error: unknown, { protocol, isDefaultUrl, hasTokenFile }: Situation): unknown {
+  if (!(error instanceof MillraceError)) return error;
+  // The file wins over the variable, so setting that would change nothing.
+  if (error.code === 'AUTH_FAILED' && hasTokenFile)
+    return new Error(explain(error).replace(/MILLRACE_TOKEN(?= to | is )/, 'the content of --token-file'));
+  if (error.code !== 'CONNECTION_FAILED') return error;
   const text = error.message.replace(`. If the server is ${PROTOCOL_ADVICE[protocol]}`, '');
   return new MillraceError(error.code, isDefaultUrl ? withDefaultUrlAdvice(text, protocol) : text);
 }

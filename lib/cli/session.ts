@@ -25,7 +25,11 @@ export class Session {
     const options = clientOptionsFrom(given, new Credentials(given, surroundings, status));
     this.#interrupt = surroundings.interrupt;
     this.#status = status;
-    this.#situation = { protocol: options.protocol?.name ?? 'native', isDefaultUrl: !given.has('--url') };
+    this.#situation = {
+      protocol: options.protocol?.name ?? 'native',
+      isDefaultUrl: !given.has('--url'),
+      hasTokenFile: given.has('--token-file'),
+    };
     this.#client = new Client({
       ...options,
       // A producer has no events, so the log is where its connection's fate shows.

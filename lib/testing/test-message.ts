@@ -3,7 +3,7 @@ import type { Message } from '../consumer/message.js';
 import { nackOptions } from '../consumer/state/received-message.js';
 import { Schema } from '../schema/schema.js';
 import { toMillraceError } from '../support/errors.js';
-import { isDate } from '../support/kinds.js';
+import { isArrayBuffer, isDate } from '../support/kinds.js';
 import { abortSignal, boolean, fields, integer, optional, rule, text } from '../support/options.js';
 import { parseJsonPayload } from '../support/payload.js';
 
@@ -35,7 +35,8 @@ export interface TestMessage<T = Uint8Array> extends Message<T> {
 type Outcome = Pick<TestMessage, 'settlement' | 'nackDelayMs' | 'deadLetterReason'>;
 
 const isText = (value: unknown): boolean => typeof value === 'string';
-const isPayload = (value: unknown): boolean => isText(value) || ArrayBuffer.isView(value);
+const isPayload = (value: unknown): boolean =>
+  isText(value) || ArrayBuffer.isView(value) || isArrayBuffer(value);
 const anyText = optional(rule<string>('a string', isText));
 const time = optional((value, name) => integer(0)(isDate(value) ? value.getTime() : value, name));
 
