@@ -1,13 +1,14 @@
 // nats.js as an independent peer: it sets streams up, publishes, and reads the server's own counts.
 import { jetstream, jetstreamManager } from '@nats-io/jetstream';
 import { wsconnect } from '@nats-io/nats-core';
+import { connect } from '@nats-io/transport-node';
 import { WebSocket } from 'ws';
 
 const CONSUMER_NOT_FOUND = 10014;
 
 /** `options` are those of nats.js. */
 export async function connectPeer(url, options = {}) {
-  const connection = await wsconnect({
+  const connection = await (String(url).startsWith('ws') ? wsconnect : connect)({
     servers: url,
     wsFactory: async (address) => ({ socket: new WebSocket(address), encrypted: false }),
     ignoreClusterUpdates: true,

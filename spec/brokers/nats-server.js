@@ -13,9 +13,10 @@ const START_TIMEOUT_MS = 60_000;
 // The shell prints the server's process id. Its watcher kills the server and deletes its storage once our end
 // of the pipe closes, which happens however this process ends, `kill -9` included.
 const GUARDED = `exec 3<&0
-"$0" -c "$1" & server=$!
+directory=$1; shift
+"$0" "$@" & server=$!
 echo $server
-(read -r _ <&3; kill -9 $server; rm -rf "$2") >/dev/null 2>&1 & watcher=$!
+(read -r _ <&3; kill -9 $server; rm -rf "$directory") >/dev/null 2>&1 & watcher=$!
 wait $server
 kill $watcher`;
 
@@ -46,6 +47,7 @@ class NatsServer {
   #binary;
   #directory;
   #configure;
+  #isStock;
   #ports;
   #exited = Promise.resolve();
   /** The server's process id, while it runs. */
@@ -53,8 +55,9 @@ class NatsServer {
   /** The end of what the server has logged since it last started. */
   log = '';
 
-  constructor(release, { name = 'nats', jetstream = true, domain, tls, config = '', websocket = '' }) {
+  constructor(release, { name = 'nats', stock, jetstream = true, domain, tls, config = '', websocket = '' }) {
     this.name = name;
+    this.#isStock = stock;
     this.#binary = natsBinary(release);
     this.#directory = mkdtempSync(join(tmpdir(), 'millrace-nats-'));
     directories.add(this.#directory);
@@ -76,9 +79,8 @@ class NatsServer {
   /** Resolves once it takes connections. After `kill` it comes back with the same URL and storage. */
   async start() {
     this.#ports ??= { client: await freePort(), websocket: await freePort() };
-    const file = join(this.#directory, 'nats.conf');
-    writeFileSync(file, this.#configure());
-    const shell = spawn('sh', ['-c', GUARDED, this.#binary, file, this.#directory], { detached: true });
+    const command = [this.#binary, this.#directory, ...this.#arguments()];
+    const shell = spawn('sh', ['-c', GUARDED, ...command], { detached: true });
     this.log = '';
     this.#exited = once(shell, 'close').then(() => (this.pid = undefined));
     this.pid = Number(await once(shell.stdout, 'data'));
@@ -96,7 +98,7 @@ class NatsServer {
       await this.stop();
       throw new Error(`nats-server did not start:\n${this.log}`);
     }
-    [, this.url] = /websocket clients on (wss?:\/\/127\.0\.0\.1:\d+)/.exec(this.log);
+    [, this.url] = /websocket clients on (wss?:\/\/127\.0\.0\.1:\d+)/.exec(this.log) ?? [];
     this.urls = { ws: this.url, tcp: `nats://127.0.0.1:${this.#ports.client}` };
     return this;
   }
@@ -123,6 +125,13 @@ class NatsServer {
     remove(this.#directory);
   }
 
+  #arguments() {
+    if (this.#isStock) return ['-js', '-sd', this.#directory, '-a', '127.0.0.1', '-p', this.#ports.client];
+    const file = join(this.#directory, 'nats.conf');
+    writeFileSync(file, this.#configure());
+    return ['-c', file];
+  }
+
   #signal(signal) {
     try {
       if (this.pid) process.kill(this.pid, signal);
@@ -135,7 +144,8 @@ class NatsServer {
 /**
  * Starts one server of a release, such as '2.9' or 'current'. Its `url` is the WebSocket's, and `urls` has one for
  * each transport. `config` and `websocket` are extra lines for the configuration file and its websocket block,
- * and `tls` holds that block's `cert_file`, `key_file` and the like.
+ * and `tls` holds that block's `cert_file`, `key_file` and the like. With `stock` it has no such file, and so no
+ * WebSocket.
  */
 export async function startNats(release, options = {}) {
   return new NatsServer(release, options).start();

@@ -52,20 +52,13 @@ export function operatorMode() {
   return { config, creds: fileOf(user), stolen: fileOf(nkeys.createUser()) };
 }
 
-/** A certificate for 127.0.0.1 that is its own authority. Its files are removed after the spec. */
-export function selfSigned() {
+/** A certificate for `name` that is its own authority. Its files are removed after the spec. */
+export function selfSigned(name = 'IP:127.0.0.1') {
   const directory = mkdtempSync(join(tmpdir(), 'millrace-tls-'));
   afterSpec(() => rmSync(directory, { recursive: true }));
   const files = { cert_file: join(directory, 'cert.pem'), key_file: join(directory, 'key.pem') };
   const request = 'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=spec';
-  const output = [
-    '-addext',
-    'subjectAltName=IP:127.0.0.1',
-    '-out',
-    files.cert_file,
-    '-keyout',
-    files.key_file,
-  ];
+  const output = ['-addext', `subjectAltName=${name}`, '-out', files.cert_file, '-keyout', files.key_file];
   execFileSync('openssl', [...request.split(' '), ...output], { stdio: 'pipe' });
   return { files, cert: readFileSync(files.cert_file), key: readFileSync(files.key_file) };
 }

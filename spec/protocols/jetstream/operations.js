@@ -14,9 +14,9 @@ export function encodeMessage({ subject = 'orders', sid = 1, reply = '', headers
 
 export function ackSubject(
   sequence,
-  { deliveries = 1, consumerSequence = sequence, time = '1700000000123456789' } = {},
+  { deliveries = 1, consumerSequence = sequence, time = '1700000000123456789', pending = 0 } = {},
 ) {
-  return `$JS.ACK.ORDERS.billing.${deliveries}.${sequence}.${consumerSequence}.${time}.0`;
+  return `$JS.ACK.ORDERS.billing.${deliveries}.${sequence}.${consumerSequence}.${time}.${pending}`;
 }
 
 /** The operations in some frames: a line as a string, a message as `encodeMessage` takes it. */

@@ -14,6 +14,10 @@ describe('jetstream()', () => {
   for (const [options, text] of [
     [{ createstream: true }, 'did you mean createStream'],
     [{ stream: 'a.b' }, 'stream must be'],
+    [{ domain: 'a.b' }, 'domain must be'],
+    [{ domain: 'hub', apiPrefix: 'JS.hub' }, 'not both'],
+    [{ apiPrefix: 'JS.>' }, 'apiPrefix must be'],
+    [{ inboxPrefix: 'a\r\nPUB x 0' }, 'inboxPrefix must be'],
     [{ keyHeader: 'Nats-Msg-Id' }, 'keyHeader must be'],
     [{ keyHeader: 'a: b' }, 'keyHeader must be'],
     [{ auth: 'SECRET' }, 'auth takes an object'],

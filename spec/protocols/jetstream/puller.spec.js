@@ -190,6 +190,27 @@ describe('pulling from JetStream', () => {
     expect(link.pulls[1]).to.include({ batch: 1, max_bytes: 1 });
   });
 
+  it('asks for more at a time while a backlog arrives quickly, and for less when it does not', async () => {
+    const { link } = await openSession({
+      pending: 1e6,
+      consumer: { max_waiting: 1 },
+      spec: { window: { messages: 1000, bytes: 640e6 } },
+    });
+    let sequence = 0;
+    for (const ms of [0, 0, 0, 3000, 0]) {
+      await link.pass(ms);
+      const pull = link.pulls.at(-1);
+      if (sequence === 0) link.status(pull, '409 Message Size Exceeds MaxBytes', 999);
+      const count = sequence === 0 ? 1 : pull.batch;
+      link.deliver(
+        pull,
+        range(count).map(() => ++sequence),
+        { data: 'x'.repeat(65_536), pending: 1e6 },
+      );
+    }
+    expect(batches(link).slice(1)).to.deep.equal([8, 16, 32, 16, 32]);
+  });
+
   describe('for Failover', () => {
     const failover = {
       spec: { type: 'Failover' },

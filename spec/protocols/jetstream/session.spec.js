@@ -47,6 +47,32 @@ describe('a durable JetStream session', () => {
     await Promise.all([failsWith(session.settle(received, []), 'TIMEOUT'), link.pass(link.timeoutMs)]);
   });
 
+  it('waits for a receipt for as long as the server is only behind', async () => {
+    const { link, session, received } = await holding([1]);
+    Object.assign(link, { confirmsAcks: false, pong: '' });
+    const settled = session.settle(received, []);
+    await link.pass(link.timeoutMs * 1.4);
+    link.reply(link.sentTo('$JS.ACK')[0], '');
+    await settled;
+    expect(link.answers[0]).to.equal('1 +ACK');
+  });
+
+  it('makes sure of the durable before it acks, unless a pull has stood to hear of a deletion', async () => {
+    const { link, session, received } = await holding([1, 2]);
+    const looks = () => link.sentTo('$JS.API.CONSUMER.INFO').length;
+    await link.pass(1000);
+    await session.settle([received[0]], []);
+    expect(looks()).to.equal(1);
+    link.deliver(
+      link.pulls[0],
+      range(8).map((at) => at + 3),
+    );
+    await link.pass(100);
+    link.consumer.created = '2024-01-01T00:00:00.001Z';
+    await failsWith(session.settle([received[1]], []), 'CONNECTION_FAILED', 'replaced');
+    expect(link.answers).to.deep.equal(['1 +ACK']);
+  });
+
   it('nacks with whole nanoseconds, and takes the redelivery even before the receipt', async () => {
     const { link, session, received } = await holding([1, 2]);
     const settled = session.settle(
