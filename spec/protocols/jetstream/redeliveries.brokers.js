@@ -77,6 +77,13 @@ for (const [release, transport] of NATS_TARGETS) {
       expect([await deadLetters(), staying.stats().acked]).to.deep.equal([0, 5]);
     });
 
+    it('keeps the order when a replica closes having fetched only part of an earlier hand-back', async () => {
+      await rig.stage.publish(45);
+      await deploy(1, 30, { receiverQueueSize: 30 });
+      await deploy(1, 3, { receiverQueueSize: 3 });
+      expect(texts(await pull(await replica(), 45))).to.deep.equal(numbers(45));
+    });
+
     it('strands nothing on the last delivery that max_deliver allows', async () => {
       await rig.addStream();
       await rig.addDurable({ max_deliver: 3 });

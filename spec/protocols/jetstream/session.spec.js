@@ -142,6 +142,15 @@ describe('a durable JetStream session', () => {
     expect(link.lines.join('\n')).to.match(/^UNSUB \d+\nPUB \$JS\.API\.CONSUMER\.INFO[^]*^PUB \$JS\.ACK/m);
   });
 
+  it('warns if it cannot take the rest of a hand-back, to hand that back behind its own part', async () => {
+    const { link, session, received } = await openSession({ spec: { window: { messages: 1, bytes: 64e6 } } });
+    link.deliver(link.pulls[0], [1], { deliveries: 2 });
+    link.consumer.num_ack_pending = 5;
+    await Promise.all([session.leave(received), link.pass(1000)]);
+    expect([link.pulls[1].batch, link.answers]).to.deep.equal([4, ['1 -NAK']]);
+    expect(link.warnings[0].message).to.include('order');
+  });
+
   it('seeks by resetting the durable, and then takes again what it held', async () => {
     const { link, session, received, sink } = await holding([1, 2]);
     await session.seek({ messageId: 'ORDERS:2' });

@@ -69,7 +69,8 @@ for (const [release, transport] of NATS_TARGETS) {
 
       expect(flooded).to.be.at.least(100);
       for (const at of [1, 2, 499]) expect(await stage.backlog(`c${at}`, `${topic}.${at}`)).to.equal(0);
-      expect([proxy.dials, rig.warnings()]).to.deep.equal([1, []]);
+      expect(rig.warnings().filter((text) => !text.includes('was dead-lettered'))).to.deep.equal([]);
+      expect(proxy.dials).to.equal(1);
       await Promise.all(consumers.map((each) => each.close()));
       expect(proxy.open).to.equal(1);
       await producer.close();

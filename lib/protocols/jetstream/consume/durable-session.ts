@@ -12,12 +12,13 @@ import type { DurableFeed } from './durable.js';
 import { HandBackLedger } from './hand-backs.js';
 import { Leases } from './leases.js';
 import { Markers } from './markers.js';
-import { PIN_BID_MS } from './pull-request.js';
+import { lacksPin, PIN_BID_MS } from './pull-request.js';
 import { type Placement, Session } from './session.js';
 import { markerTrials } from './trials.js';
 
 /** How long a hand-back waits to be put on record. */
 const MAX_RECORDING_MS = 200;
+const MAX_GATHERING_MS = 250;
 
 export class DurableSession extends Session<DurableFeed> {
   readonly trials: Trials<StreamDelivery>;
@@ -65,6 +66,9 @@ export class DurableSession extends Session<DurableFeed> {
     const { api, feed } = this;
     this.stop();
     await this.stopping;
+    if (unsettled.length + feed.arrived.length > 0 && this.puller.isAmidRedeliveries && !lacksPin(feed)) {
+      await this.#gatherRedeliveries();
+    }
     const all = [...unsettled, ...feed.arrived]
       .filter(isLive)
       .sort((one, other) => one.sequence - other.sequence);
@@ -148,6 +152,29 @@ export class DurableSession extends Session<DurableFeed> {
       this.feed.held.release(deliveries);
       return confirmAcks(this.api.channel, deliveries, body);
     });
+  }
+
+  /**
+   * The server redelivers in the order of the hand-backs, so what this consumer took from an earlier one would go
+   * behind the rest of it. Taking that rest too lets all go back in order.
+   */
+  async #gatherRedeliveries(): Promise<void> {
+    const { feed, puller } = this;
+    let left = (await this.describe()).num_ack_pending - feed.held.all().length;
+    // Each further delivery would use up one that `max_deliver` allows.
+    let isLate = feed.maxDeliveries !== undefined;
+    const late = this.#wait(MAX_GATHERING_MS).then(() => (isLate = true));
+    while (left > 0 && puller.isAmidRedeliveries && !isLate) {
+      const before = feed.arrived.length;
+      await Promise.race([puller.fetch(left), late]);
+      if (feed.arrived.length === before && !isLate) return;
+      left -= feed.arrived.length - before;
+    }
+    await puller.drain();
+    if (left <= 0 || !puller.isAmidRedeliveries) return;
+    const risk =
+      'Messages are being handed back while later ones may await redelivery, and would come after those';
+    this.api.link.warn(new MillraceError('INVALID_STATE', `${risk}. The order of a key may break`));
   }
 
   #warnOfStranded(): void {

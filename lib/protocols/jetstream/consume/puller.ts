@@ -1,6 +1,6 @@
 // Turns credit into pulls on one JetStream consumer.
-// - What open pulls may still bring, with what has arrived and not been passed on, stays within the credit. Only a
-//   pull that renews a claim may go beyond it.
+// - What open pulls may still bring, with what has arrived and not been passed on, stays within the credit. Only
+//   `fetch`, and a pull that renews a claim, may go beyond it.
 // - Each pull has its own inbox, because only that tells which pull a message came from.
 // - Some pulls end without a word, so one that misses its heartbeats is ended here.
 // - Only a pull for a single message has no byte limit, and at most one of those is open.
@@ -8,6 +8,7 @@ import { platform } from '#platform';
 import { type Api, NANOS_PER_MS } from '../api.js';
 import { PIN_HEADER, readHeader } from '../headers.js';
 import { type RawMessage, readStatus } from '../nats/parser.js';
+import { Claim } from './claim.js';
 import { ackPrefixLength, StreamDelivery } from './delivery.js';
 import type { Feed } from './feed.js';
 import type { Monitor } from './monitor.js';
@@ -39,17 +40,19 @@ interface Pull extends Credit {
   ackPrefix: number;
   isFresh: boolean;
   silentBeats: number;
+  ended?: () => void;
 }
 
 /** The life of a pull that holds credit or bytes for which others may be waiting. */
 const BRIEF_MS = 250;
+const FETCH_MS = 60;
 const MIN_BEAT_MS = 250;
 const MAX_DRAIN_MS = 400;
-const MAX_CLAIM_RENEWAL_MS = 60_000;
 
 export class Puller {
   /** Counts the changes of leader that the server has told of. */
   leaderChanges = 0;
+  readonly claim: Claim;
   readonly #api: Api;
   readonly #feed: Feed;
   readonly #monitor: Monitor;
@@ -57,7 +60,6 @@ export class Puller {
   readonly #sizer: PullSizer;
   readonly #pulls = new Set<Pull>();
   #isWatching = false;
-  #cancelClaimRenewal: (() => void) | undefined;
 
   constructor(api: Api, feed: Feed, monitor: Monitor, owner: PullOwner) {
     this.#api = api;
@@ -65,7 +67,7 @@ export class Puller {
     this.#monitor = monitor;
     this.#owner = owner;
     this.#sizer = new PullSizer(api, feed, owner.share.bytes, owner.spend);
-    this.keepClaim();
+    this.claim = new Claim(api.link, feed, () => this.#renewClaim());
     api.link.onEnd(() => {
       for (const { size } of this.#pulls) size.allowance?.release();
     });
@@ -73,6 +75,11 @@ export class Puller {
 
   get ready(): number {
     return this.#monitor.isPolling ? 0 : this.#sizer.ready;
+  }
+
+  /** Whether the latest delivery was a redelivery, so that more may be waiting. */
+  get isAmidRedeliveries(): boolean {
+    return this.#sizer.last !== undefined && this.#sizer.mayRedeliver;
   }
 
   /** Opens as many pulls as the credit allows. The caller flushes. */
@@ -88,7 +95,7 @@ export class Puller {
       const size = this.#sizer.size({ messages, bytes }, this.#pulls.size);
       if (!size) return;
       const isOverShare = credit.messages - messages + size.messages > share.messages;
-      this.#open(size, isOverShare || size.allowance?.isLoan === true);
+      this.#open(size, isOverShare || size.allowance?.isLoan ? BRIEF_MS : undefined);
     }
   }
 
@@ -98,7 +105,7 @@ export class Puller {
    */
   async drain(): Promise<void> {
     const deadline = performance.now() + MAX_DRAIN_MS;
-    this.#cancelClaimRenewal?.();
+    this.claim.stop();
     try {
       while (this.#pulls.size > 0 && performance.now() < deadline) {
         const before = this.#sizer.last;
@@ -114,6 +121,18 @@ export class Puller {
     } finally {
       for (const pull of this.#pulls) this.#end(pull);
     }
+  }
+
+  /**
+   * Fetches up to `messages` whatever the credit, once the owner has stopped pulling. Resolves when that pull has
+   * ended, which a server that has gone never brings about.
+   */
+  fetch(messages: number): Promise<void> {
+    const size = this.#sizer.size({ messages, bytes: Infinity }, 0);
+    if (!size) return Promise.resolve();
+    const pull = this.#open(size, FETCH_MS);
+    this.#api.connection.flush();
+    return new Promise((resolve) => (pull.ended = resolve));
   }
 
   /** Call once the server has described the consumer. Whatever was merely held up has arrived before that. */
@@ -135,11 +154,10 @@ export class Puller {
     return `CONSUMER.MSG.NEXT.${this.#feed.stream}.${this.#feed.info.name}`;
   }
 
-  #open(size: PullSize, isBrief: boolean): void {
+  #open(size: PullSize, briefMs: number | undefined): Pull {
     const { channel } = this.#api;
-    const usualLifeMs = isBrief ? BRIEF_MS : this.#beatMs * BEATS_PER_PULL;
-    const lifeMs = lacksPin(this.#feed) ? PIN_BID_MS : usualLifeMs;
-    const request = pullRequest(this.#feed, size, lifeMs, !isBrief);
+    const lifeMs = lacksPin(this.#feed) ? PIN_BID_MS : (briefMs ?? this.#beatMs * BEATS_PER_PULL);
+    const request = pullRequest(this.#feed, size, lifeMs, briefMs === undefined);
     const pull: Pull = {
       sid: channel.ask(this.#api.subjectOf(this.#operation), request, (message) => {
         pull.silentBeats = 0;
@@ -159,10 +177,11 @@ export class Puller {
     };
     this.#pulls.add(pull);
     this.#monitor.pullsOpen(this.#pulls.size);
-    this.keepClaim();
+    this.claim.renewLater();
     if (!this.#isWatching) this.#watch();
     // A pull that vanishes must not keep other consumers waiting until that is noticed.
     if (size.allowance?.isLoan) channel.afterRoundTrip(4 * BRIEF_MS, () => size.allowance?.release());
+    return pull;
   }
 
   #take(pull: Pull, raw: Readonly<RawMessage>): void {
@@ -217,6 +236,7 @@ export class Puller {
     if (!this.#pulls.delete(pull)) return;
     this.#api.channel.closeInbox(pull.sid);
     this.#monitor.pullsOpen(this.#pulls.size);
+    pull.ended?.();
     const { allowance } = pull.size;
     // The return of a loan may start other pulls, so it waits until the status that ended this one has been heeded.
     if (allowance?.isLoan) this.#api.connection.afterFrame(allowance.release);
@@ -238,23 +258,12 @@ export class Puller {
     });
   }
 
-  /** Only pulls keep a pin, or a consumer that expires, so one is sent even when there is no credit. */
-  keepClaim(): void {
-    const { inactive_threshold, priority_timeout } = this.#feed.info.config;
-    const claimMs = Math.min(inactive_threshold || Infinity, priority_timeout || Infinity) / NANOS_PER_MS;
-    if (claimMs === Infinity) return;
-    this.#cancelClaimRenewal?.();
-    this.#cancelClaimRenewal = this.#api.link.after(Math.min(claimMs / 4, MAX_CLAIM_RENEWAL_MS), () => {
-      this.keepClaim();
-      if (this.#feed.pin ?? (this.#pulls.size === 0 && !lacksPin(this.#feed))) this.#renewClaim();
-    });
-  }
-
   #renewClaim(): void {
     const { pin } = this.#feed;
-    if (this.#pulls.size === 0 && this.#sizer.last && this.#sizer.mayRedeliver) {
+    if (!pin && (this.#pulls.size > 0 || lacksPin(this.#feed))) return;
+    if (this.#pulls.size === 0 && this.isAmidRedeliveries) {
       // A redelivery that fits no pull goes behind the others, so the next one is taken early instead.
-      this.#open({ messages: 1, bytes: 0, maxBytes: undefined }, true);
+      this.#open({ messages: 1, bytes: 0, maxBytes: undefined }, BRIEF_MS);
       this.#api.connection.flush();
       return;
     }

@@ -132,7 +132,7 @@ export abstract class Session<F extends Feed>
       this.#sink.reset();
     } finally {
       this.#isSeeking = false;
-      this.puller.keepClaim();
+      this.puller.claim.renewLater();
       this.spend();
     }
   }
