@@ -70,7 +70,7 @@ export function openTcpSocket(
     },
     isCongested: () => isCongested(stream),
     startTls,
-    close: () => void (isWritable ? stream.end() : stream.destroy()),
+    close: () => void stream[isWritable ? 'end' : 'destroy'](),
     destroy: () => void stream.destroy(),
   };
 }

@@ -1,7 +1,9 @@
 // Tests for built-in types. `instanceof` fails on a value from another realm, such as an iframe's, or one that Node
 // itself made for a test in Jest.
 
-function is<T>(tag: string): (value: unknown) => value is T {
+type Test<T> = (value: unknown) => value is T;
+
+function is<T>(tag: string): Test<T> {
   const expected = `[object ${tag}]`;
   return (value): value is T =>
     typeof value === 'object' && Object.prototype.toString.call(value) === expected;

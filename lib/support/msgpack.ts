@@ -1,5 +1,5 @@
 // MessagePack for bytes that cannot be trusted: payloads, and the frames of the native protocol.
-import type { Options } from 'msgpackr';
+import type * as msgpackr from 'msgpackr';
 // The main entry imports `createRequire`, which clashes with the banner that esbuild's users add to a bundle.
 import { Packr } from 'msgpackr/pack';
 import { platform } from '#platform';
@@ -11,7 +11,7 @@ const PAYLOAD_OUTLINE: Outline = { maxNesting: 100, maxValues: Infinity };
 const MAX_KEPT_BUFFER_BYTES = 256 * 1024;
 
 /** msgpackr's types lack `skipValues` and 'auto'. */
-const OPTIONS: Options & { skipValues: unknown[] } = {
+const OPTIONS: msgpackr.Options & { skipValues: unknown[] } = {
   // Records are what msgpackr would use `eval` for.
   useRecords: false,
   variableMapSize: true,
@@ -26,7 +26,8 @@ const OPTIONS: Options & { skipValues: unknown[] } = {
   },
 };
 
-const packr = new Packr(OPTIONS);
+// The types of 'msgpackr/pack' do not resolve.
+const packr = new (Packr as typeof msgpackr.Packr)(OPTIONS);
 
 /** Plain MessagePack, which any language can read. Throws if `unpackValue` would. Nothing overwrites the result. */
 export function packValue(value: unknown): Uint8Array {
