@@ -14,8 +14,8 @@ const INTRODUCTION = `# API reference
 
 Every export of every entry point. \`npm run api\` generates this page from the doc comments in \`lib/\`.`;
 const EXPORT = /^(?:\/\*\*(?<doc>.*?)\*\/\n)?export declare (?<code>(?:abstract )?\w+ (?<name>\w+).*)/s;
-/** Other names for what is public: `Symbol.asyncDispose`, and pulsar-client's `LogLevel` and default export. */
-const ALIASES = ['asyncDispose', 'Level', 'Pulsar'];
+/** Other names for what is public: `Symbol.asyncDispose`, and pulsar-client's default export. */
+const ALIASES = ['asyncDispose', 'Pulsar'];
 
 const scratch = mkdtempSync(join(tmpdir(), 'millrace-api-'));
 process.on('exit', () => rmSync(scratch, { recursive: true }));
