@@ -1,5 +1,5 @@
 // Reads a command line. Errors quote names but never values, since a misplaced one may be a credential.
-import { nearest } from '../support/options.js';
+import { nearest } from '../support/spelling.js';
 import { SECRET_FLAGS } from './broker-flags.js';
 import type { Command } from './command.js';
 import { Given, UsageError } from './given.js';

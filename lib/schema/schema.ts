@@ -67,6 +67,8 @@ const strictDecoder = new TextDecoder('utf-8', { fatal: true, ignoreBOM: true })
 export class Schema<Output = Uint8Array, Input = Output> {
   /** For the compiler alone: it has no value at run time. */
   declare readonly types?: { readonly output: Output; readonly input: Input };
+  /** Keeps a validator, which may also have `nullable()`, from passing for a Schema. */
+  declare private readonly nominal: never;
   /** @internal */
   readonly codec: Codec;
 

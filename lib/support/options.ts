@@ -3,8 +3,6 @@
 import { MillraceError } from './errors.js';
 import { nearest } from './spelling.js';
 
-export { nearest };
-
 export type Check<T> = (value: unknown, name: string) => T;
 type Shape = Record<string, Check<unknown>>;
 type Checked<S extends Shape> = { readonly [K in keyof S]: ReturnType<S[K]> };

@@ -121,6 +121,10 @@ export class ManagedLink implements Link, SocketOwner {
     return socket;
   }
 
+  hasSocketTo({ host }: URL): boolean {
+    return [...this.#sockets].some((socket) => socket.host === host);
+  }
+
   forget(socket: WatchedSocket): void {
     this.#sockets.delete(socket);
   }

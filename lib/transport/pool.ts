@@ -33,9 +33,9 @@ export class ConnectionPool implements LinkPool {
     return connection;
   }
 
-  /** A link has failed. Its server is given up unless others are still connected through it. */
+  /** A link has failed. Its server is given up unless others are still connected to it, and not just through it. */
   failedAt(url: URL): void {
-    for (const { link } of this.#connections.values()) if (link.url === url) return;
+    for (const { link } of this.#connections.values()) if (link.hasSocketTo(url)) return;
     this.servers.moveOnFrom(url);
   }
 

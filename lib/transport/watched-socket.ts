@@ -14,6 +14,7 @@ export interface SocketOwner {
 
 /** A socket with its keep-alive. Every end that was not asked for goes to the owner as a failure. */
 export class WatchedSocket implements Socket {
+  readonly host: string;
   readonly #opened = deferred();
   readonly #ended = deferred();
   readonly #socket: PlatformSocket;
@@ -25,6 +26,7 @@ export class WatchedSocket implements Socket {
   #dismissed = false;
 
   constructor(request: SocketRequest, handler: SocketHandler, owner: SocketOwner) {
+    this.host = request.url.host;
     this.#address = displayUrl(request.url);
     this.#isWebSocket = request.url.protocol.startsWith('ws');
     this.#socket = platform.openSocket(request, {

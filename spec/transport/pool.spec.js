@@ -99,6 +99,20 @@ describe('the connection pool', () => {
     expect(proxies[1].dials).to.equal(1);
   });
 
+  it('gives up a lost server although a connection that was found through it lives on', async () => {
+    poolOf(proxies.map(({ url }) => url));
+    const [{ session }] = await users(1);
+    const elsewhere = (link) =>
+      new Promise((resolve) => link.dial({ frame: resolve, probe() {} }, { url: new URL(proxies[1].url) }));
+    const sentOn = new Reconnector(pool, (link) => link.share('elsewhere', elsewhere), { warning() {} });
+    afterSpec(() => sentOn.close());
+    await sentOn.open();
+    expect(session.url.href).to.equal(proxies[0].url);
+    proxies[0].mode = 'refuse';
+    proxies[0].cut();
+    await until(() => proxies[1].open === 2);
+  });
+
   it('closes a connection that was only borrowed, and leaves the borrower up', async () => {
     const borrower = user((shared) => shared.release());
     await borrower.open();
