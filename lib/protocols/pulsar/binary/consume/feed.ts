@@ -66,6 +66,11 @@ export class Feed implements UnpackerOwner, NackOutcomes {
     return this.#entriesReceived > 0;
   }
 
+  /** It then asks for no more messages. */
+  get isFullOfNacks(): boolean {
+    return this.#nacks.bytes >= this.#partition.window.bytes;
+  }
+
   /** Changes whenever the broker's count of permits does. */
   get activity(): number {
     return this.#entriesReceived + this.#flowsSent;
@@ -219,8 +224,7 @@ export class Feed implements UnpackerOwner, NackOutcomes {
   }
 
   #flow(): void {
-    if (this.#isStopped || this.#line.length + this.#returned.length > 0) return;
-    if (this.#nacks.bytes >= this.#partition.window.bytes) return;
+    if (this.#isStopped || this.#line.length + this.#returned.length > 0 || this.isFullOfNacks) return;
     const messagePermits = this.#permits.topUp(this.#partition.chunks.bytes);
     // A FLOW of 0 would end the socket.
     if (messagePermits === 0) return;

@@ -1,5 +1,6 @@
 // The broker never says why it has stopped sending, so a consumer that has had messages and then gets none asks.
 // - On Shared and KeyShared the reason may be too many unacked messages.
+// - The consumer itself stops asking while its nacks fill the window.
 // - An entry that was damaged on the way may have cost more permits than it seemed to.
 import type { DeliverySink, Withholding } from '../../../../seam/consuming.js';
 import type { Link } from '../../../../seam/link.js';
@@ -27,6 +28,11 @@ export function watchSilence(
       sink.withheld(undefined);
       return;
     }
+    if (feed?.isFullOfNacks) {
+      isExplained = false;
+      sink.withheld(fullOfNacks());
+      return;
+    }
     if (isExplained || !feed) return;
     const {
       blockedOnUnackedMessages: isBlocked,
@@ -46,6 +52,15 @@ export function watchSilence(
   }
 
   checkLater();
+}
+
+function fullOfNacks(): Withholding {
+  const reason = new MillraceError(
+    'LIMIT_EXCEEDED',
+    'Nacked messages of batches wait in this consumer and fill receiverQueueBytes, so it asks for no others. ' +
+      'Raise that, or shorten nackDelayMs',
+  );
+  return { reason, isDeliberate: false };
 }
 
 function unackedLimit(unacked: number): Withholding {

@@ -123,6 +123,17 @@ describe('A consumer over pulsar://', () => {
       expect([broker.got('flow').length, broker.consumer.permits <= 0]).to.deep.equal([flows, true]);
     });
 
+    it('is blocked while the nacks that wait with it fill receiverQueueBytes', async () => {
+      const broker = await startScriptedBroker();
+      const consumer = await broker.subscribe({ receiverQueueBytes: 1000 }, { keepAliveMs: 300 });
+      broker.store(batch(['acked', 'x'.repeat(1000)]), { cost: 2 });
+      const [small, large] = await pull(consumer, 2);
+      small.ack();
+      large.nack({ delayMs: 3_600_000 });
+      await until(() => consumer.health({ stuckAfterMs: 1 }).status === 'blocked');
+      expect(broker.warnings().join()).to.include('fill receiverQueueBytes');
+    });
+
     it('is blocked while the broker withholds messages at its unacked limit', async () => {
       let isBlocked = true;
       const broker = await startScriptedBroker({
