@@ -119,6 +119,18 @@ describe('pulling from JetStream', () => {
     expect(link.pulls).to.have.length(1);
   });
 
+  it('takes no answer for proof of silence that was asked for before the silence', async () => {
+    const { link } = await openSession();
+    link.timeoutMs = 600_000;
+    link.api['CONSUMER.INFO'] = () => undefined;
+    link.status(link.pulls[0], '100 Idle Heartbeat');
+    const early = link.sentTo('$JS.API.CONSUMER.INFO').at(-1);
+    await link.pass(15_000);
+    link.reply(early, JSON.stringify(link.consumer));
+    await link.pass(0);
+    expect([link.unsubscribed, link.warnings]).to.deep.equal([[], []]);
+  });
+
   it('waits out an election', async () => {
     const { link } = await openSession();
     link.api['CONSUMER.INFO'] = () => refusal(10008, 503);

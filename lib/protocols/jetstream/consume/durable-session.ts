@@ -161,13 +161,12 @@ export class DurableSession extends Session<DurableFeed> {
   async #gatherRedeliveries(): Promise<void> {
     const { feed, puller } = this;
     let left = (await this.describe()).num_ack_pending - feed.held.all().length;
+    const late = this.#wait(MAX_GATHERING_MS).then(() => 'late' as const);
     // Each further delivery would use up one that `max_deliver` allows.
-    let isLate = feed.maxDeliveries !== undefined;
-    const late = this.#wait(MAX_GATHERING_MS).then(() => (isLate = true));
-    while (left > 0 && puller.isAmidRedeliveries && !isLate) {
+    while (left > 0 && puller.isAmidRedeliveries && feed.maxDeliveries === undefined) {
       const before = feed.arrived.length;
-      await Promise.race([puller.fetch(left), late]);
-      if (feed.arrived.length === before && !isLate) return;
+      if ((await Promise.race([late, puller.fetch(left)])) === 'late') break;
+      if (feed.arrived.length === before) return;
       left -= feed.arrived.length - before;
     }
     await puller.drain();

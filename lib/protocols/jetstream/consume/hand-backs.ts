@@ -53,7 +53,7 @@ export class HandBackLedger {
   }
 
   read(): Promise<void> {
-    return this.#try(async () => void (await this.#read()));
+    return this.#try(() => this.#read());
   }
 
   /** `deliveries` are in the order of their sequences. With none, this only clears away a ledger that is spent. */
@@ -92,7 +92,7 @@ export class HandBackLedger {
     return notes.filter(({ ranges }) => ranges.some(([, last]) => last > floor));
   }
 
-  async #try(work: () => Promise<void>): Promise<void> {
+  async #try(work: () => Promise<unknown>): Promise<void> {
     try {
       if (this.isInUse) await work();
     } catch (thrown) {

@@ -78,7 +78,9 @@ export class Monitor {
       return;
     this.#idleCheckedAt = now;
     this.#hasDelivered = false;
-    void this.#check(true);
+    this.check((info) => {
+      if (!this.#hasDelivered) this.#report(withholdingOf(info, this.#owner.isHolding));
+    });
   }
 
   /** Renews `feed.info`, or gives undefined if the consumer is missing. Ends the link if it was replaced. */
@@ -112,9 +114,17 @@ export class Monitor {
       .finally(() => (this.#confirmation = undefined)));
   }
 
-  /** Like `look`, for a caller that waits for nothing. */
-  check(): void {
-    void this.#check(false);
+  /** Like `look`, for a caller that waits for nothing. A failure is warned of. */
+  check(found?: (info: ConsumerInfo) => void, missing?: () => void): void {
+    this.look()
+      .then((info) => {
+        if (!info) return missing?.();
+        found?.(info);
+        this.#owner.checked();
+      })
+      .catch((error: unknown) =>
+        this.#warn(toMillraceError(error, 'PROTOCOL_ERROR', 'Could not inspect the consumer')),
+      );
   }
 
   /** Holds pulls back until the consumer has been seen, and is ready to serve this client. */
@@ -123,7 +133,7 @@ export class Monitor {
     this.#stopPolling ??= this.#api.link.after(POLL_MS, () => {
       this.#stopPolling = undefined;
       this.poll();
-      void this.#check(false, true);
+      this.check(this.#stopPollingIfReady, this.#countAsMissing);
     });
   }
 
@@ -142,23 +152,15 @@ export class Monitor {
     );
   }
 
-  async #check(isIdle: boolean, isPoll = false): Promise<void> {
-    try {
-      const info = await this.look();
-      if (!info) {
-        if (isPoll && ++this.#timesMissing >= POLLS_UNTIL_MISSING) this.#api.link.fail(this.#feed.missing());
-        return;
-      }
-      if (isPoll && !this.#isStandby) {
-        this.#stopPolling?.();
-        this.#stopPolling = undefined;
-      }
-      if (isIdle && !this.#hasDelivered) this.#report(withholdingOf(info, this.#owner.isHolding));
-      this.#owner.checked();
-    } catch (error) {
-      this.#warn(toMillraceError(error, 'PROTOCOL_ERROR', 'Could not inspect the consumer'));
-    }
-  }
+  readonly #stopPollingIfReady = (): void => {
+    if (this.#isStandby) return;
+    this.#stopPolling?.();
+    this.#stopPolling = undefined;
+  };
+
+  readonly #countAsMissing = (): void => {
+    if (++this.#timesMissing >= POLLS_UNTIL_MISSING) this.#api.link.fail(this.#feed.missing());
+  };
 
   #report(withholding: Withholding | undefined): void {
     if (withholding ?? this.#isWithheld) this.#owner.withheld(withholding);

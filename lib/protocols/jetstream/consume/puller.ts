@@ -5,7 +5,7 @@
 // - Some pulls end without a word, so one that misses its heartbeats is ended here.
 // - Only a pull for a single message has no byte limit, and at most one of those is open.
 import { platform } from '#platform';
-import { type Api, NANOS_PER_MS } from '../api.js';
+import type { Api } from '../api.js';
 import { PIN_HEADER, readHeader } from '../headers.js';
 import { type RawMessage, readStatus } from '../nats/parser.js';
 import { Claim } from './claim.js';
@@ -135,17 +135,6 @@ export class Puller {
     return new Promise((resolve) => (pull.ended = resolve));
   }
 
-  /** Call once the server has described the consumer. Whatever was merely held up has arrived before that. */
-  endSilentPulls(): void {
-    for (const pull of this.#pulls) {
-      if (!isSilent(pull)) continue;
-      this.#end(pull);
-      this.#monitor.warnOfPull(
-        'went unanswered, as happens when its leader changes or it has max_waiting pulls',
-      );
-    }
-  }
-
   get #beatMs(): number {
     return Math.max(this.#api.link.keepAliveMs / 3, MIN_BEAT_MS);
   }
@@ -253,9 +242,20 @@ export class Puller {
     if (!this.#isWatching) return;
     this.#api.link.after(this.#beatMs, () => {
       for (const pull of this.#pulls) pull.silentBeats++;
-      if ([...this.#pulls].some(isSilent)) this.#monitor.check();
+      const silent = [...this.#pulls].filter(isSilent);
+      if (silent.length > 0) this.#monitor.check(() => this.#giveUpOn(silent));
       this.#watch();
     });
+  }
+
+  /** Whatever was merely held up, by the network or a blocked event loop, has arrived before the check's answer. */
+  #giveUpOn(pulls: readonly Pull[]): void {
+    for (const pull of pulls.filter((each) => isSilent(each) && this.#pulls.has(each))) {
+      this.#end(pull);
+      this.#monitor.warnOfPull(
+        'went unanswered, as happens when its leader changes or it has max_waiting pulls',
+      );
+    }
   }
 
   #renewClaim(): void {

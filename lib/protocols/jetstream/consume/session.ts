@@ -106,7 +106,6 @@ export abstract class Session<F extends Feed>
   }
 
   checked(): void {
-    this.puller.endSilentPulls();
     this.spend();
   }
 

@@ -50,7 +50,7 @@ export class ByteBudget {
   /** Gives undefined if the user must wait. It is then called when its turn has come. */
   borrow(bytes: number, user: () => void): Allowance | undefined {
     const [first = user] = this.#line;
-    if (first !== user || !this.#hasRoom) {
+    if (first !== user || !this.#hasRoom()) {
       this.#line.add(user);
       return undefined;
     }
@@ -63,17 +63,17 @@ export class ByteBudget {
   }
 
   /** Whatever the next loan's size, so that a message of any size gets its turn. */
-  get #hasRoom(): boolean {
+  #hasRoom(): boolean {
     return this.#lent <= BRIEF_BYTES - USUAL_LOAN_BYTES;
   }
 
   #serveLine(): void {
     for (const user of this.#line) {
-      if (!this.#hasRoom) return;
+      if (!this.#hasRoom()) return;
       user();
-      // It may no longer want its turn.
+      // One that is still first, though there is room, no longer wants its turn.
       const [first] = this.#line;
-      if (first === user && this.#hasRoom) this.#line.delete(user);
+      if (first === user && this.#hasRoom()) this.#line.delete(user);
     }
   }
 }
