@@ -254,6 +254,18 @@ describe('pulling from JetStream', () => {
       expect(link.pulls).to.have.length(2);
     });
 
+    it('has nothing withheld from it once it is a standby', async () => {
+      const { link, sink } = await openSession(failover);
+      link.deliver(link.pulls[0], [1], pinned('P'));
+      link.consumer.paused = true;
+      link.status(link.pulls[0], '100 Idle Heartbeat');
+      await link.pass(0);
+      link.consumer.priority_groups = [{ pinned_client_id: 'other' }];
+      link.status(link.pulls[0], '423 Nats-Pin-Id mismatch');
+      await link.pass(500);
+      expect(sink.withheld.args.map(([each]) => each?.isDeliberate)).to.deep.equal([true, undefined]);
+    });
+
     it('renews the pin with a full queue, and hears if it is gone', async () => {
       const { link, sink } = await openSession(failover);
       link.deliver(

@@ -153,6 +153,8 @@ export class Monitor {
   }
 
   readonly #stopPollingIfReady = (): void => {
+    // Nothing is withheld from a consumer whose turn it is not.
+    if (lacksPin(this.#feed)) this.#report(undefined);
     if (this.#isStandby) return;
     this.#stopPolling?.();
     this.#stopPolling = undefined;
