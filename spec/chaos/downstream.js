@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { nextTurn, work } from '../support/waiting.js';
+import { once } from 'node:events';
+import { gate, nextTurn, work } from '../support/waiting.js';
 
 export class ChaosError extends Error {}
 
@@ -8,21 +8,25 @@ export class Downstream {
   /** Once set, nothing misbehaves any more. */
   isCalm = false;
   #downUntil = 0;
-  #hungUntil = 0;
+  #hang;
 
   failFor(ms) {
     this.#downUntil = performance.now() + ms;
   }
 
-  hangFor(ms) {
-    this.#hungUntil = performance.now() + ms;
+  /** Passes in steps, so that on a busy machine it still lasts long enough to be seen. */
+  async hangFor(ms) {
+    const hang = gate();
+    this.#hang = hang.opened;
+    for (let leftMs = ms; leftMs > 0; leftMs -= 10) await work(10);
+    if (this.#hang === hang.opened) this.#hang = undefined;
+    hang.open();
   }
 
   /** A promise for the time that a call takes, or nothing for one that ends at once. `signal` cuts a hang short. */
   delay(random, signal) {
     if (this.isCalm) return undefined;
-    const hungMs = this.#hungUntil - performance.now();
-    if (hungMs > 0) return sleep(hungMs, undefined, { signal });
+    if (this.#hang) return signal ? Promise.race([this.#hang, rejectOnAbort(signal)]) : this.#hang;
     if (random.chance(0.5)) return undefined;
     return random.chance(0.9) ? nextTurn() : work(random.between(1, 12));
   }
@@ -34,4 +38,9 @@ export class Downstream {
     if (messages.some(({ properties }) => properties.poison)) throw new ChaosError('poison');
     if (random.chance(0.1)) throw new ChaosError(random.pick('flaky', 'flaky', 'busy', 'invalid'));
   }
+}
+
+async function rejectOnAbort(signal) {
+  await once(signal, 'abort');
+  throw signal.reason;
 }

@@ -24,7 +24,7 @@ export function commonFaults(random, { venue: { plan }, downstream }, replicas) 
     ),
     () => blockEventLoop(random.pick(5, 20, 20, 220)),
     () => downstream.failFor(aWhile()),
-    () => downstream.hangFor(aWhile()),
+    () => downstream.hangFor(random.pick(30, 300)),
   ];
   const rough = [
     () => anyReplica().proxy.cut(),

@@ -7,6 +7,8 @@ const CRASH_VERDICT = /died while handling it alone/;
 export class Ledger {
   /** The promises that were broken. */
   findings = [];
+  /** Lowered when a worker warns that its hand-back went behind an earlier one, as JetStream's may. */
+  orderedUpToRedelivery = Infinity;
   /** By number, the id of the copy that the broker confirmed. */
   #confirmed = new Map();
   #handled = [];
@@ -51,7 +53,7 @@ export class Ledger {
 
     // A dead letter whose ack was lost comes again, as a duplicate that may follow later messages.
     const placed = [...firsts.values()].filter(
-      ({ number, redeliveryCount }) => !dead.has(number) && redeliveryCount <= plan.orderedUpTo,
+      ({ number, redeliveryCount }) => !dead.has(number) && redeliveryCount <= this.orderedUpToRedelivery,
     );
     if (plan.ordered) this.#checkOrder(placed, ({ key }) => key);
 

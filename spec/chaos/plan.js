@@ -17,8 +17,6 @@ export function drawPlan(random, subscriptionTypes) {
     subscriptionType,
     /** Nothing is done that gives up a message's place in its key, so order is checked over all workers. */
     ordered: subscriptionType !== 'Shared' && random.chance(0.5),
-    /** The highest `redeliveryCount` at which a message still has its place. */
-    orderedUpTo: Infinity,
     workers: subscriptionType === 'Exclusive' ? 1 : random.between(2, 3),
     /** Whether a new worker may start before the old one has closed. */
     overlapsRestarts: subscriptionType !== 'Exclusive',

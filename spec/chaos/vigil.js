@@ -12,7 +12,7 @@ export class Vigil {
   #limits;
   #broke;
   #isPaused = false;
-  #moves;
+  #lastStats;
   #stillTicks = 0;
   #ticksToClose = Infinity;
 
@@ -21,6 +21,7 @@ export class Vigil {
     this.#hasListener = hasListener;
     this.#limits = limits;
     this.#broke = broke;
+    this.#lastStats = consumer.stats();
     const timer = setInterval(() => this.#tick(), TICK_MS).unref();
     void consumer.closed.then(() => clearInterval(timer));
     consumer.on('circuit', () => (this.#stillTicks = 0));
@@ -46,9 +47,8 @@ export class Vigil {
 
     const hasWork = stats.queued + stats.waitingForKey + stats.inHand > 0;
     const isExcused = this.#isPaused || this.#limits.isCircuitOpen;
-    const moves = stats.received + stats.acked + stats.nacked + stats.deadLettered;
-    const isStill = this.#hasListener && hasWork && !isExcused && moves === this.#moves;
-    this.#moves = moves;
+    const isStill = this.#hasListener && hasWork && !isExcused && !hasMoved(this.#lastStats, stats);
+    this.#lastStats = stats;
     this.#stillTicks = isStill ? this.#stillTicks + 1 : 0;
 
     if (ok && (consumer.state !== 'ready' || this.#stillTicks === STALL_TICKS)) misled();
@@ -56,4 +56,16 @@ export class Vigil {
     if (status === 'backing-off' && !this.#limits.isCircuitOpen) misled();
     if (status === 'stuck' && isExcused && stats.running === 0) misled();
   }
+}
+
+/** Messages that only join a queue are no movement. */
+function hasMoved(before, now) {
+  const counts = [
+    'acked',
+    'nacked',
+    'deadLettered',
+    'reconnects',
+    ...(before.queued > 0 ? [] : ['received']),
+  ];
+  return counts.some((count) => now[count] !== before[count]);
 }

@@ -60,13 +60,11 @@ export async function natsVenue(random, transport) {
 function drawNatsPlan(random) {
   const plan = drawPlan(random, ['Shared', 'Failover']);
   const ordered = random.chance(0.4);
-  const isAlone = ordered && plan.subscriptionType === 'Shared';
   return {
     ...plan,
     ordered,
-    // A message that is handed back a second time goes behind those that still wait from the first.
-    orderedUpTo: 1,
-    ...(isAlone && { workers: 1, overlapsRestarts: false }),
+    // Even on Failover: when two standbys bid at once, the server shuffles what was handed back.
+    ...(ordered && { workers: 1, overlapsRestarts: false }),
     isRough: !ordered,
     keepAliveMs: ordered ? 15_000 : 500,
     pace: 5,
