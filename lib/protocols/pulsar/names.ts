@@ -62,10 +62,19 @@ export function partitionIndexOf({ fullName }: Topic): number | undefined {
   return index === undefined ? undefined : Number(index);
 }
 
+/** Any spelling of a partition's name becomes that of its topic. */
+export function withoutPartition(name: string): string {
+  return name.replace(/-partition-\d+$/, '');
+}
+
+/** What a pattern is matched against. */
+export function shortNameOf(fullName: string): string {
+  return withoutPartition(fullName.slice(fullName.lastIndexOf('/') + 1));
+}
+
 /** Whether some message would belong to both: they are one topic, or one is a partition of the other. */
 export function overlap(a: Topic, b: Topic): boolean {
-  const whole = ({ path }: Topic): string => path.replace(/-partition-\d+$/, '');
-  return a.path === b.path || whole(a) === b.path || a.path === whole(b);
+  return a.path === b.path || withoutPartition(a.path) === b.path || a.path === withoutPartition(b.path);
 }
 
 /** Refuses topics that overlap each other or the dead-letter topic. */

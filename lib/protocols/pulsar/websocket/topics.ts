@@ -2,7 +2,15 @@
 import type { SubscriptionSpec } from '../../../seam/consuming.js';
 import type { Link } from '../../../seam/link.js';
 import type { Admin } from '../admin.js';
-import { distinctTopics, overlap, parseNamespace, parseTopic, patternWarning, type Topic } from '../names.js';
+import {
+  distinctTopics,
+  overlap,
+  parseNamespace,
+  parseTopic,
+  patternWarning,
+  shortNameOf,
+  type Topic,
+} from '../names.js';
 
 /** Checks the names at once, and gives a function that lists the topics as they are when it is called. */
 export function topicFinder(spec: SubscriptionSpec): (admin: Admin, link: Link) => Promise<readonly Topic[]> {
@@ -23,7 +31,7 @@ export function topicFinder(spec: SubscriptionSpec): (admin: Admin, link: Link) 
   const deadLetters = deadLetterTopic === undefined ? undefined : parseTopic(deadLetterTopic);
   return async (admin) => {
     const fullNames = await admin.topicsIn(namespace);
-    const shortNames = new Set(fullNames.map((name) => name.replace(/^.*\/|-partition-\d+$/g, '')));
+    const shortNames = new Set(fullNames.map(shortNameOf));
     return [...shortNames]
       .filter((name) => pattern.matches(name))
       .map((name) => parseTopic(prefix + name))

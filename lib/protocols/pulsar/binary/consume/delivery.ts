@@ -14,7 +14,7 @@ import type { Entry } from './entry.js';
 const OUTER = MessageMetadata.tags;
 const INNER = SingleMessageMetadata.tags;
 /** The index of a delivery that stands for its whole entry. */
-export const WHOLE = -1;
+const WHOLE = -1;
 
 const reader = new Reader();
 

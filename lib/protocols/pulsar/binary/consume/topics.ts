@@ -8,6 +8,7 @@ import {
   parseNamespace,
   partitionIndexOf,
   partitionOf,
+  shortNameOf,
   type Topic,
 } from '../../names.js';
 import type { Cluster } from '../cluster.js';
@@ -46,7 +47,7 @@ export function matchingTopics(
     );
     return topics
       .filter((fullName) => {
-        const shortName = fullName.slice(fullName.lastIndexOf('/') + 1).replace(/-partition-\d+$/, '');
+        const shortName = shortNameOf(fullName);
         return !SYSTEM_TOPIC.test(shortName) && pattern.matches(shortName);
       })
       .map((fullName) => parseAnyTopic(fullName))

@@ -20,7 +20,7 @@ import { invalidOption, show } from '../../../../support/options.js';
 const CIPHER = 'aes-256-gcm';
 const DATA_KEY_BYTES = 32;
 const IV_BYTES = 12;
-export const TAG_BYTES = 16;
+const TAG_BYTES = 16;
 const DATA_KEY_LIFE_MS = 4 * 60 * 60 * 1000;
 const MAX_CACHED_DATA_KEYS = 1000;
 

@@ -84,7 +84,6 @@ export const COMMANDS = {
     initialPosition: optional(13, enumOf('Latest', 'Earliest')),
     forceTopicCreation: optional(15, bool),
     keySharedMeta: optional(17, KeySharedMeta),
-    consumerEpoch: optional(19, int),
   }),
   producer: command(5, {
     topic: required(1, string),
@@ -119,7 +118,6 @@ export const COMMANDS = {
     messageId: required(2, MessageIdData),
     redeliveryCount: optional(3, int),
     ackSet: repeated(4, long),
-    consumerEpoch: optional(5, int),
   }),
   ack: command(10, {
     consumerId: required(1, int),
@@ -146,7 +144,6 @@ export const COMMANDS = {
   redeliver: command(20, {
     consumerId: required(1, int),
     messageIds: repeated(2, MessageIdData),
-    consumerEpoch: optional(3, int),
   }),
   partitions: command(21, {
     topic: required(1, string),
