@@ -1,25 +1,19 @@
 // Turns a source's credit into permits, which count messages only and cannot be taken back.
 // - The permits out never exceed the balance of messages.
 // - Bytes are judged from the sizes seen so far. While both balances last, at least one permit is out.
+import { SizeEstimate } from '../size-estimate.js';
 
 export interface PermitHolder {
   readonly permits: number;
   permit(count: number): void;
 }
 
-/** Far below the 32 bits in which Pulsar counts. */
-const MAX_PERMITS = 2 ** 24;
-/** The estimate jumps up to a larger message, and sinks this part of the way to a smaller one. */
-const SINK_RATE = 1 / 16;
-/** So large that a socket starts with a single permit. */
-const UNKNOWN_SIZE = Number.MAX_VALUE;
-
 export class Permits {
+  readonly #sizes = new SizeEstimate();
   #holder: PermitHolder | undefined;
   /** Granted and not yet delivered, whether here or out as permits. */
   #messages = 0;
   #bytes = 0;
-  #expectedSize = UNKNOWN_SIZE;
 
   /** Replaces the socket. The permits that the old one held can be given again. */
   serve(holder: PermitHolder | undefined): void {
@@ -35,9 +29,7 @@ export class Permits {
 
   /** A permit has brought a message of `size` bytes. */
   spend(size: number): void {
-    const expected = this.#expectedSize;
-    this.#expectedSize =
-      size > expected || expected === UNKNOWN_SIZE ? size : expected - (expected - size) * SINK_RATE;
+    this.#sizes.saw(size);
     this.#messages--;
     this.#bytes -= size;
     this.#topUp(1 / 2);
@@ -54,8 +46,7 @@ export class Permits {
   #topUp(threshold: number): void {
     const holder = this.#holder;
     if (!holder || this.#bytes <= 0) return;
-    const fitting = Math.max(1, Math.floor(this.#bytes / Math.max(1, this.#expectedSize)));
-    const affordable = Math.min(this.#messages, fitting, MAX_PERMITS);
+    const affordable = this.#sizes.permitsFor(this.#messages, this.#bytes);
     if (holder.permits < affordable && holder.permits <= affordable * threshold) {
       holder.permit(affordable - holder.permits);
     }

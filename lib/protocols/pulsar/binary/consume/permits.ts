@@ -1,23 +1,19 @@
 // Turns the core's credit into permits, which count messages only and cannot be taken back.
 // - Permits follow from the balances alone, so what an entry cost beyond the messages it gave is asked for again.
 // - The permits out never exceed the balance of messages. Bytes are judged from the sizes seen so far.
+import { SizeEstimate } from '../../size-estimate.js';
 
-/** Far below the 32 bits in which Pulsar counts. */
-const MAX_PERMITS = 2 ** 24;
 const MAX_FLOW = 2 ** 31 - 1;
-/** The estimate jumps up to a larger message, and sinks this part of the way to a smaller one. */
-const SINK_RATE = 1 / 16;
 
 export class Permits {
+  readonly #sizes: SizeEstimate;
   #messages = 0;
   #bytes = 0;
   /** Below zero when a batch overdrew them. */
   #out = 0;
-  /** While it is unknown, one permit is given at a time. */
-  #expectedSize: number | undefined;
 
   constructor(expectedSize?: number) {
-    this.#expectedSize = expectedSize;
+    this.#sizes = new SizeEstimate(expectedSize);
   }
 
   get hasCredit(): boolean {
@@ -36,9 +32,7 @@ export class Permits {
 
   /** The broker took `cost` permits for an entry of this many bytes. */
   used(cost: number, bytes: number): void {
-    const size = bytes / Math.max(1, cost);
-    const expected = this.#expectedSize ?? size;
-    this.#expectedSize = Math.max(size, expected - (expected - size) * SINK_RATE);
+    this.#sizes.saw(bytes / Math.max(1, cost));
     this.#out -= cost;
   }
 
@@ -54,8 +48,7 @@ export class Permits {
   /** How many to send now, which is none until half are used. `heldBytes` are kept outside the core's queue. */
   topUp(heldBytes: number): number {
     if (!this.hasCredit) return 0;
-    const affordable = Math.floor((this.#bytes - heldBytes) / Math.max(1, this.#expectedSize ?? Infinity));
-    const wanted = Math.min(this.#messages, Math.max(1, affordable), MAX_PERMITS);
+    const wanted = this.#sizes.permitsFor(this.#messages, this.#bytes - heldBytes);
     const count = Math.min(wanted - this.#out, MAX_FLOW);
     if (count < this.#out) return 0;
     this.#out += count;
