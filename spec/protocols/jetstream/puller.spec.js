@@ -255,13 +255,14 @@ describe('pulling from JetStream', () => {
     });
 
     it('has nothing withheld from it once it is a standby', async () => {
-      const { link, sink } = await openSession(failover);
+      const { link, session, sink } = await openSession(failover);
       link.deliver(link.pulls[0], [1], pinned('P'));
+      session.grant(1, 1);
       link.consumer.paused = true;
       link.status(link.pulls[0], '100 Idle Heartbeat');
       await link.pass(0);
       link.consumer.priority_groups = [{ pinned_client_id: 'other' }];
-      link.status(link.pulls[0], '423 Nats-Pin-Id mismatch');
+      link.status(link.pulls[1], '423 Nats-Pin-Id mismatch');
       await link.pass(500);
       expect(sink.withheld.args.map(([each]) => each?.isDeliberate)).to.deep.equal([true, undefined]);
     });
