@@ -6,7 +6,7 @@ import type { ConsumerSettings } from './consumer-settings.js';
 import type { Inbox } from './inbox.js';
 import type { Log } from './logging.js';
 import { idOf, type IdSource, isAtOrBefore, topicOfId } from './message-id.js';
-import { failure, Fault, operation } from './results.js';
+import { alreadyClosed, failure, Fault, operation } from './results.js';
 
 const DONE = Promise.resolve(null);
 
@@ -22,6 +22,7 @@ export class Acknowledger {
   }
 
   ack(target: IdSource, action: string): Promise<null> {
+    if (!this.#inbox.isOpen) return this.#tooLate(action);
     const message = this.#unsettled(target);
     if (!message) return this.#ackById(target, false, action);
     message.ack();
@@ -29,6 +30,7 @@ export class Acknowledger {
   }
 
   ackThrough(target: IdSource, action: string): Promise<null> {
+    if (!this.#inbox.isOpen) return this.#tooLate(action);
     if (this.#settings.isShared) {
       const reason = 'Only Exclusive and Failover subscriptions take cumulative acks';
       return Promise.reject(
@@ -65,7 +67,7 @@ export class Acknowledger {
     return undefined;
   }
 
-  /** The add-on's acks never reject, and few programs await them, so a failure goes to the log. */
+  /** The add-on's acks do not reject for a lost connection, so such a failure goes to the log. */
   #ackById(target: IdSource, isCumulative: boolean, action: string): Promise<null> {
     return operation(action, async () => {
       try {
@@ -73,11 +75,22 @@ export class Acknowledger {
           session.acknowledgeId(idOf(target), isCumulative, topicOfId(target)),
         );
       } catch (error) {
-        this.#log.warn(
-          `An ack did not reach the broker, so its message will come again: ${describeError(error)}`,
-        );
+        this.#warnOfLoss(error);
       }
       return null;
     });
+  }
+
+  /** Few programs await an ack, so the rejection is logged too, and does not end the process if nobody handles it. */
+  #tooLate(action: string): Promise<null> {
+    const refused = Promise.reject(failure(action, alreadyClosed('consumer')));
+    refused.catch((error: unknown) => this.#warnOfLoss(error));
+    return refused;
+  }
+
+  #warnOfLoss(error: unknown): void {
+    this.#log.warn(
+      `An ack did not reach the broker, so its message will come again: ${describeError(error)}`,
+    );
   }
 }

@@ -1,8 +1,8 @@
 // Holds the Millrace client behind a Client, and gives each call the add-on's patience: Millrace's first attempt
 // fails fast, while the add-on goes on trying to reach a broker until the operation timeout.
-import { Buffer } from 'node:buffer';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client as CoreClient, clientInternals } from '../client.js';
+import { Authenticator } from '../protocols/pulsar/binary/auth.js';
 import { isTransient, Refusal } from '../protocols/pulsar/binary/errors.js';
 import { lookUpOverHttp } from '../protocols/pulsar/http-lookup.js';
 import { pulsar } from '../protocols/pulsar/index.js';
@@ -101,20 +101,17 @@ export class Connector {
   async #lookUp(topic: Topic): Promise<string> {
     const { urls, isSecure, laxTls } = this.#settings;
     const { auth, listenerName } = this.#settings.protocol();
-    const headers = {
-      ...(auth &&
-        'user' in auth && {
-          authorization: `Basic ${Buffer.from(`${auth.user}:${auth.password}`).toString('base64')}`,
-        }),
-      ...(listenerName && { 'x-pulsar-listenername': listenerName }),
-    };
+    const headers = listenerName === undefined ? undefined : { 'x-pulsar-listenername': listenerName };
+    const authenticator = new Authenticator(auth);
     const url = urls.map(({ href }) => href.replace(/^http/, 'ws'));
     const client = new CoreClient(
       { ...this.#settings.transport(), url, headers, protocol: pulsar(), logger: this.log },
       { laxTls },
     );
     try {
-      return await clientInternals(client).inquire((_, link) => lookUpOverHttp(link, topic, isSecure));
+      return await clientInternals(client).inquire((_, link) =>
+        lookUpOverHttp(link, topic, isSecure, () => authenticator.httpAuthorization(link)),
+      );
     } finally {
       await client.close();
     }

@@ -8,7 +8,7 @@ import type { Given } from './given.js';
 import { Inbox } from './inbox.js';
 import { Message } from './message.js';
 import { MessageId } from './message-id.js';
-import { alreadyClosed, command, failure, operation } from './results.js';
+import { command, operation } from './results.js';
 
 type Listener = (message: Message, consumer: Consumer) => unknown;
 
@@ -82,10 +82,7 @@ export class Consumer {
   /** Acks this message and all before it in its partition. For Exclusive and Failover subscriptions. */
   acknowledgeCumulative(message: Message): Promise<null> {
     const source = Message.sourceOf(message, 'The argument of acknowledgeCumulative()');
-    const action = 'acknowledge cumulatively';
-    // Of the add-on's acks, only this one fails after a close.
-    if (!this.#inbox.isOpen) return Promise.reject(failure(action, alreadyClosed('consumer')));
-    return this.#acks.ackThrough(source, action);
+    return this.#acks.ackThrough(source, 'acknowledge cumulatively');
   }
 
   /** The same, for the message with this id. */
@@ -125,7 +122,7 @@ export class Consumer {
     return this.#inbox.close('close consumer');
   }
 
-  /** Deletes the subscription and closes. If the broker refuses, the consumer stays open. */
+  /** Deletes the subscription and closes. If the broker refuses outright, the consumer stays open. */
   unsubscribe(): Promise<null> {
     return command('unsubscribe consumer', () => this.#inbox.unsubscribe());
   }

@@ -56,10 +56,6 @@ export class Inbox {
     return this.core.state === 'ready';
   }
 
-  get hasListener(): boolean {
-    return this.#hasListener;
-  }
-
   requireOpen(): void {
     if (!this.isOpen) throw alreadyClosed('consumer');
   }
@@ -126,11 +122,17 @@ export class Inbox {
     });
   }
 
-  /** Unlike Millrace's own, it leaves the consumer open if the broker refuses. */
+  /** Unlike Millrace's own, it leaves the consumer open if the broker refuses for every partition. */
   async unsubscribe(): Promise<void> {
+    let deleted = 0;
     try {
-      await this.#whilePaused((session) => session.unsubscribe());
+      await this.#whilePaused(async (session) => {
+        await session.unsubscribe();
+        deleted++;
+      });
     } catch (error) {
+      // Left open, it would never hear from those partitions again.
+      if (deleted > 0) await this.core.close();
       // The add-on passes on the broker's own, vaguer name for this.
       throw isRefusal(error, 'ConsumerBusy') ? new Fault('BrokerMetadataError', error.message, error) : error;
     }

@@ -52,7 +52,8 @@ describe('millrace/pulsar-client', () => {
     const receiver = await consumer();
     const [message] = await take(receiver, 1);
     await receiver.close();
-    await receiver.acknowledge(message);
+    void receiver.acknowledge(message);
+    await until(() => log.length === 3);
     expect(text(message)).to.equal('');
     expect(log.join('\n')).to.match(/will not be encrypted.*\n.*sent empty.*\n.*will come again/);
   });
@@ -96,6 +97,17 @@ describe('millrace/pulsar-client', () => {
     const { cause } = await consumer().catch((error) => error);
     expect(cause).to.include({ name: 'MillraceError', code: 'SUBSCRIPTION_BUSY' });
   });
+
+  spec(
+    'closes a consumer that could unsubscribe from only some partitions',
+    async ({ consumer, partition, topic }) => {
+      await partition(2);
+      await consumer({ subscriptionType: 'Shared', topic: `${topic}-partition-1` });
+      const leaver = await consumer({ subscriptionType: 'Shared' });
+      expect(await outcome(() => leaver.unsubscribe())).to.match(/BrokerMetadataError$/);
+      expect(await outcome(() => leaver.receive(20))).to.match(/AlreadyClosed$/);
+    },
+  );
 
   spec('names a terminated topic at once', async ({ producer, admin, path, topic }) => {
     await sendAll(await producer(), ['a']);

@@ -58,6 +58,7 @@ export const signingIn = {
     return under(
       {
         inline: withParams({ client_id: 'me', client_secret: 'secret' }),
+        http: { ...withParams({ private_key: keyFile }), serviceUrl: kit.httpUrl },
         path: withParams({ private_key: keyFile }),
         fileUrl: withParams({ private_key: `file://${keyFile}` }),
         dataUrl: withParams({ private_key: `data:application/json;base64,${json.toString('base64')}` }),
