@@ -6,6 +6,7 @@
 import type { Consumer } from '../consumer/consumer.js';
 import type { Message } from '../consumer/message.js';
 import { MillraceError } from '../support/errors.js';
+import { invalidOption } from '../support/options.js';
 import type { Host, HostInternals } from './host.js';
 import type { RedriveSettings } from './redrive-options.js';
 
@@ -54,10 +55,13 @@ export class DeadLetterReader {
       });
       return new DeadLetterReader(consumer, isDurable, internals, settings);
     };
+    if (!isJetStream) return readAs(SUBSCRIPTION);
+    // A durable's name belongs to its stream, where another dead-letter subject may have taken it.
+    const ownName = `${SUBSCRIPTION}-${topic.replace(/[^\w-]/g, '_')}`;
+    if (await exists(host, topic, ownName).catch(() => false)) return readAs(ownName);
     return readAs(SUBSCRIPTION).catch((error: unknown) => {
-      // A durable's name belongs to its stream, where another dead-letter subject may have taken it.
-      if (!isJetStream || !hasCode(error, 'INVALID_OPTION')) throw error;
-      return readAs(`${SUBSCRIPTION}-${topic.replace(/[^\w-]/g, '_')}`);
+      if (!hasCode(error, 'INVALID_OPTION')) throw error;
+      return readAs(ownName);
     });
   }
 
@@ -128,6 +132,10 @@ export class DeadLetterReader {
       more = await this.#nextBatch(GATHER_MS);
       batch.push(...(more ?? []));
     }
+    // With `bind` the durable's own filter decides what arrives.
+    const { topic } = this.#settings;
+    const stray = /[*>]/.test(topic) ? undefined : batch.find((message) => message.topic !== topic);
+    if (stray) throw invalidOption(`The durable ${SUBSCRIPTION} delivers ${stray.topic}, not only ${topic}`);
     return batch.sort((one, other) => streamSequence(one) - streamSequence(other));
   }
 

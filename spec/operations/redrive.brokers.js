@@ -3,11 +3,12 @@ import { generateKeyPairSync } from 'node:crypto';
 import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
 import { expect } from 'chai';
+import { jetstream } from '../../lib/protocols/jetstream/index.js';
 import { natsHarness } from '../brokers/nats-harness.js';
 import { pulsarHarness, topicPath } from '../brokers/pulsar-harness.js';
 import { afterSpec } from '../support/cleanup.js';
 import { numbers, openStage, PATIENT, pull, texts } from '../support/stage.js';
-import { until } from '../support/waiting.js';
+import { failsWith, until } from '../support/waiting.js';
 import { tcpHarnesses } from './harnesses.js';
 import { describeRedrive, openYard } from './redrive.js';
 
@@ -78,6 +79,20 @@ for (const harness of tcpHarnesses()) {
     }
 
     if (harness.kind === 'jetstream') {
+      it("neither takes another subject's durable nor forgets its own", async () => {
+        const stage = openStage(harness);
+        await harness.peer.manager.streams.add({ name: 'yard', subjects: ['yard.>'] });
+        const send = async (topic) => (await stage.producer(topic)).send('x');
+        const redrive = (topic, client = stage.client) => client.redrive({ topic, to: 'yard.live' });
+        await redrive('yard.a');
+        await Promise.all(['yard.a', 'yard.b'].map(send));
+        const bound = stage.connect({ protocol: jetstream({ bind: true }) });
+        await failsWith(redrive('yard.b', bound), 'INVALID_OPTION', 'delivers yard.a');
+        expect((await redrive('yard.b')).moved).to.equal(1);
+        await harness.peer.manager.consumers.delete('yard', 'dead-letters');
+        expect((await redrive('yard.b')).moved).to.equal(0);
+      });
+
       it('serves two dead-letter subjects of one stream, and keeps the order over subjects', async () => {
         const stage = openStage(harness);
         await harness.peer.manager.streams.add({ name: 'shop', subjects: ['shop.>'] });
