@@ -43,7 +43,7 @@ export function credentialsOf(authentication: unknown): Credentials {
 }
 
 function strings<const K extends string>(params: unknown, owner: string, ...names: K[]): Record<K, string> {
-  const entries = names.map((name) => [name, objectOf<Record<K, string>>(params)?.[name]] as const);
+  const entries = names.map((name) => [name, objectOf<Record<string, string>>(params)?.[name]] as const);
   if (entries.every(([, value]) => typeof value === 'string'))
     return Object.fromEntries(entries) as Record<K, string>;
   throw invalidOption(`${owner} takes an object with ${names.join(' and ')} as strings`);

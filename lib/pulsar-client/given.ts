@@ -2,18 +2,18 @@
 import { invalidOption } from '../support/options.js';
 
 /** An options object whose fields have yet to be looked at. */
-export type Given<T> = { readonly [K in keyof T]?: unknown };
+export type Given<T> = object & { readonly [K in keyof T]?: unknown };
 
 export function isObject(value: unknown): value is object {
   return typeof value === 'object' && value !== null;
 }
 
-export function objectOf<T = Record<string, unknown>>(value: unknown): Given<T> | undefined {
+export function objectOf<T>(value: unknown): Given<T> | undefined {
   return isObject(value) ? value : undefined;
 }
 
 /** Throws if there is nothing to read fields from. The value stays out of the text, as it may be a credential. */
-export function argumentOf<T = Record<string, unknown>>(value: unknown, call: string): Given<T> {
+export function argumentOf<T>(value: unknown, call: string): Given<T> {
   if (value === undefined || value === null) throw invalidOption(`${call} takes an object`);
   return value;
 }
