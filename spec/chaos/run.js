@@ -1,5 +1,5 @@
 // One seed: a storm of traffic and faults, a calm in which all must drain, and an audit.
-import { range, until, work } from '../support/waiting.js';
+import { range, work } from '../support/waiting.js';
 import { Downstream } from './downstream.js';
 import { commonFaults } from './faults.js';
 import { Ledger } from './ledger.js';
@@ -54,21 +54,30 @@ async function storm(random, run, replicas, publish) {
   await Promise.all(underWay);
 }
 
-/** Waits until the broker has every ack and each worker is idle. */
+/** Waits until the broker has every ack and each worker is at rest. It gives up only when the backlog stops falling. */
 async function drain({ venue: { stage, topics, plan }, ledger }, workers) {
-  const backlogs = () => Promise.all(topics.map((topic) => stage.backlog('work', topic)));
-  const isIdle = ({ consumer }) => {
-    const { queuedBytes, running } = consumer.stats();
-    return consumer.health({ stuckAfterMs: 1 }).status === 'idle' && queuedBytes + running === 0;
-  };
-  const isDrained = async () => workers.every(isIdle) && (await backlogs()).every((count) => count === 0);
-  try {
-    await until(isDrained, { timeoutMs: PATIENCE_MS, everyMs: 10 * plan.pace });
-  } catch (cause) {
-    const states = workers.map((worker) => worker.describe());
-    const stall = `no end, with backlogs of ${await backlogs()}: ${JSON.stringify(plan)}`;
-    throw new Error([stall, ...states, ...ledger.findings].join('\n- '), { cause });
+  let least = Infinity;
+  let fellAt = performance.now();
+  for (;;) {
+    const backlogs = await Promise.all(topics.map((topic) => stage.backlog('work', topic)));
+    const backlog = backlogs.reduce((sum, count) => sum + count);
+    if (backlog === 0 && workers.every(isAtRest)) return;
+    if (backlog < least) [least, fellAt] = [backlog, performance.now()];
+    if (performance.now() - fellAt > PATIENCE_MS) {
+      const stall = `stalled with backlogs of ${backlogs}: ${JSON.stringify(plan)}`;
+      throw new Error(
+        [stall, ...workers.map((worker) => worker.describe()), ...ledger.findings].join('\n- '),
+      );
+    }
+    await work(10 * plan.pace);
   }
+}
+
+/** A circuit stays open if other workers have taken all that could probe it. */
+function isAtRest({ consumer }) {
+  const { queuedBytes, running, inHand } = consumer.stats();
+  const { status } = consumer.health({ stuckAfterMs: 1 });
+  return (status === 'idle' || status === 'backing-off') && queuedBytes + running + inHand === 0;
 }
 
 async function readDeadLetters({ stage, topics }) {
