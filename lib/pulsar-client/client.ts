@@ -2,13 +2,13 @@ import { clientInternals } from '../client.js';
 import { partitionOf } from '../protocols/pulsar/names.js';
 import { invalid } from '../support/options.js';
 import { clientSettings } from './client-settings.js';
-import type { ClientConfig, ConsumerConfig, ProducerConfig, ReaderConfig } from './config.js';
+import type { ClientConfig, ProducerConfig } from './config.js';
 import { Connector } from './connector.js';
-import { Consumer } from './consumer.js';
+import { Consumer, type ConsumerConfig } from './consumer.js';
 import { argumentOf, wholeOf } from './given.js';
 import { Log, type LogHandler, setLogHandler } from './logging.js';
 import { Producer } from './producer.js';
-import { Reader } from './reader.js';
+import { Reader, type ReaderConfig } from './reader.js';
 import { command, operation } from './results.js';
 import { topicOf } from './topics.js';
 

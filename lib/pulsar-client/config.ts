@@ -1,12 +1,11 @@
 // The shapes of pulsar-client's options. As there, an option of the wrong type or an unknown value is ignored.
 import type { Authentication } from './authentication.js';
-import type { Consumer } from './consumer.js';
-import type { CryptoKeyReader } from './encryption.js';
+import type { CryptoKeyReader } from './crypto-key-reader.js';
+import type { CompressionType } from './encryption-context.js';
 import type { LogLevel } from './log-level.js';
 import type { LogHandler } from './logging.js';
 import type { Message } from './message.js';
 import type { MessageId } from './message-id.js';
-import type { Reader } from './reader.js';
 
 /** What `new Client()` takes. */
 export interface ClientConfig {
@@ -98,8 +97,8 @@ export interface ProducerConfig {
   cryptoFailureAction?: ProducerCryptoFailureAction;
 }
 
-/** What `subscribe` takes. `topicsPattern` wins over `topics`, and that over `topic`. */
-export interface ConsumerConfig {
+/** A ConsumerConfig without its listener. `topicsPattern` wins over `topics`, and that over `topic`. */
+export interface ConsumerOptions {
   /** One topic. */
   topic?: string;
   /** Several topics. */
@@ -124,8 +123,6 @@ export interface ConsumerConfig {
   schema?: SchemaInfo;
   /** Reads the compacted form of the topic, where it has one. */
   readCompacted?: boolean;
-  /** Gets one message at a time, and must ack it. A promise that it returns is awaited. */
-  listener?: (message: Message, consumer: Consumer) => void;
   /** The bounds of `batchReceive`. */
   batchReceivePolicy?: ConsumerBatchReceivePolicy;
   /** The most messages to fetch ahead, over all partitions. Default 1000. */
@@ -152,8 +149,8 @@ export interface ConsumerConfig {
   autoAckOldestChunkedMessageOnQueueFull?: number | boolean;
 }
 
-/** What `createReader` takes. */
-export interface ReaderConfig {
+/** A ReaderConfig without its listener. */
+export interface ReaderOptions {
   /** The topic to read. */
   topic: string;
   /** Reading starts after this message. */
@@ -166,8 +163,6 @@ export interface ReaderConfig {
   receiverQueueSize?: number;
   /** Reads the compacted form of the topic, where it has one. */
   readCompacted?: boolean;
-  /** Gets one message at a time. A promise that it returns is awaited. */
-  listener?: (message: Message, reader: Reader) => void;
   /** A PEM file with the key for encrypted messages. */
   privateKeyPath?: string;
   /** Default `'FAIL'`. */
@@ -274,8 +269,6 @@ export type ConsumerCryptoFailureAction = 'FAIL' | 'DISCARD' | 'CONSUME';
 export type MessageRoutingMode = 'UseSinglePartition' | 'RoundRobinDistribution' | 'CustomPartition';
 /** How a key picks its partition. */
 export type HashingScheme = 'Murmur3_32Hash' | 'BoostHash' | 'JavaStringHash';
-/** How batches are compressed. */
-export type CompressionType = 'None' | 'Zlib' | 'LZ4' | 'ZSTD' | 'SNAPPY';
 /** Whether the order of sends holds across keys, or for each key. */
 export type ProducerBatchType = 'DefaultBatching' | 'KeyBasedBatching';
 /** Whether other producers may write to the topic meanwhile. */

@@ -6,11 +6,11 @@ import type { Topic } from '../protocols/pulsar/names.js';
 import { invalid, invalidOption, MAX_DELAY_MS } from '../support/options.js';
 import type {
   ConsumerBatchReceivePolicy,
-  ConsumerConfig,
+  ConsumerOptions,
   ConsumerKeyShareStickyRange,
   DeadLetterPolicy,
   KeySharedPolicy,
-  ReaderConfig,
+  ReaderOptions,
 } from './config.js';
 import { decryptionOf } from './encryption.js';
 import { choiceOf, type Given, nameOf, namesOf, objectOf, propertiesOf, wholeOf } from './given.js';
@@ -31,7 +31,7 @@ export interface ConsumerSettings {
   subscribing(): { topic: Topic; options: SubscribeOptions };
 }
 
-export function consumerSettings(config: Given<ConsumerConfig>): ConsumerSettings {
+export function consumerSettings(config: Given<ConsumerOptions>): ConsumerSettings {
   const pattern = nameOf(config.topicsPattern);
   const listed = namesOf(config.topics);
   const names = listed.length > 0 ? listed : namesOf([nameOf(config.topic)]);
@@ -82,7 +82,7 @@ export function consumerSettings(config: Given<ConsumerConfig>): ConsumerSetting
   };
 }
 
-export function readerOptionsOf(config: Given<ReaderConfig>): SubscribeOptions {
+export function readerOptionsOf(config: Given<ReaderOptions>): SubscribeOptions {
   return {
     subscription: [nameOf(config.subscriptionRolePrefix), 'reader'].filter(Boolean).join('-'),
     subscriptionMode: 'NonDurable',

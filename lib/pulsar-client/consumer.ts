@@ -1,6 +1,6 @@
 import type { SubscribeOptions } from '../consumer/subscribe-options.js';
 import { Acknowledger } from './acknowledger.js';
-import type { ConsumerConfig } from './config.js';
+import type { ConsumerOptions } from './config.js';
 import type { Connector } from './connector.js';
 import { type ConsumerSettings, consumerSettings } from './consumer-settings.js';
 import { decryptionOf } from './encryption.js';
@@ -9,6 +9,12 @@ import { Inbox } from './inbox.js';
 import { Message } from './message.js';
 import { MessageId } from './message-id.js';
 import { command, operation } from './results.js';
+
+/** What `subscribe` takes. */
+export interface ConsumerConfig extends ConsumerOptions {
+  /** Gets one message at a time, and must ack it. A promise that it returns is awaited. */
+  listener?: (message: Message, consumer: Consumer) => void;
+}
 
 type Listener = (message: Message, consumer: Consumer) => unknown;
 

@@ -11,13 +11,9 @@ export {
 } from './authentication.js';
 export { Client } from './client.js';
 export type * from './config.js';
-export type { Consumer } from './consumer.js';
-export {
-  CryptoKeyReader,
-  type EncryptionContext,
-  type EncryptionKey,
-  type EncryptionKeyInfo,
-} from './encryption.js';
+export type { Consumer, ConsumerConfig } from './consumer.js';
+export { CryptoKeyReader, type EncryptionKeyInfo } from './crypto-key-reader.js';
+export type { CompressionType, EncryptionContext, EncryptionKey } from './encryption-context.js';
 // The declarations get the enum, and the code gets its object.
 export * from './log-level.js';
 /** @internal */
@@ -26,4 +22,4 @@ export type { LogHandler } from './logging.js';
 export { Message } from './message.js';
 export { MessageId } from './message-id.js';
 export type { Producer } from './producer.js';
-export type { Reader } from './reader.js';
+export type { Reader, ReaderConfig } from './reader.js';

@@ -4,7 +4,7 @@ import { ReceivedMessage } from '../consumer/state/received-message.js';
 import type { SendOptions } from '../producer/send-options.js';
 import { MillraceError } from '../support/errors.js';
 import { invalid } from '../support/options.js';
-import { contextOf, type EncryptionContext } from './encryption.js';
+import { contextOf, type EncryptionContext } from './encryption-context.js';
 import { MessageId } from './message-id.js';
 
 /**

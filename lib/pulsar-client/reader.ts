@@ -2,7 +2,7 @@ import type { SubscribeOptions } from '../consumer/subscribe-options.js';
 import { isPersistent, type Topic } from '../protocols/pulsar/names.js';
 import type { SeekTarget } from '../seam/consuming.js';
 import { invalid } from '../support/options.js';
-import type { ReaderConfig } from './config.js';
+import type { ReaderOptions } from './config.js';
 import type { Connector } from './connector.js';
 import { readerOptionsOf } from './consumer-settings.js';
 import { type Given, isObject, nameOf } from './given.js';
@@ -12,6 +12,12 @@ import { Message } from './message.js';
 import { idOf, MessageId, positionAfter } from './message-id.js';
 import { command, failure, Fault, operation } from './results.js';
 import { topicOf, wholeTopicOf } from './topics.js';
+
+/** What `createReader` takes. */
+export interface ReaderConfig extends ReaderOptions {
+  /** Gets one message at a time. A promise that it returns is awaited. */
+  listener?: (message: Message, reader: Reader) => void;
+}
 
 type Listener = (message: Message, reader: Reader) => unknown;
 
