@@ -3,8 +3,9 @@ import { DEFAULT_CLOSE_TIMEOUT_MS } from './consumer/call-options.js';
 import { Consumer } from './consumer/consumer.js';
 import { consumerSettings } from './consumer/settings.js';
 import type { SubscribeOptions } from './consumer/subscribe-options.js';
+import type { Host } from './operations/host.js';
 import { redrive } from './operations/redrive.js';
-import type { RedriveOptions, RedriveResult } from './operations/redrive-options.js';
+import { type RedriveOptions, type RedriveResult, redriveSettings } from './operations/redrive-options.js';
 import { type ProducerOptions, producerSettings } from './producer/options.js';
 import { Producer } from './producer/producer.js';
 import { Router } from './producer/router.js';
@@ -98,15 +99,7 @@ export class Client {
 
   /** Resolves once subscribed, or fails fast with the cause. The consumer then reconnects until it is closed. */
   async subscribe<T = Uint8Array>(options: SubscribeOptions<T>): Promise<Consumer<T>> {
-    const protocol = await this.#protocol();
-    const settings = consumerSettings(options, protocol, this.#pool.settings.logger);
-    await settings.codec.load?.();
-    this.#requireOpen(settings.signal);
-    const consumer = new Consumer<T>(settings, protocol, this.#pool);
-    this.#consumers.add(consumer);
-    void consumer.closed.then(() => this.#consumers.delete(consumer));
-    await this.#open(consumer, consumer.open(), settings.signal);
-    return consumer;
+    return this.#subscribe(options, await this.#protocol());
   }
 
   /** Resolves once ready to send, or fails fast with the cause. The producer then reconnects until it is closed. */
@@ -141,8 +134,9 @@ export class Client {
    * Moves the dead letters now in `topic` back to their topics, in order. Each is acked only once its copy is
    * stored. Those that are skipped stay for a later run.
    */
-  redrive(options: RedriveOptions): Promise<RedriveResult> {
-    return redrive(this, clientInternals(this), options);
+  async redrive(options: RedriveOptions): Promise<RedriveResult> {
+    const settings = redriveSettings(options);
+    return redrive(await this.#deadLetterHost(settings.topic), clientInternals(this), settings);
   }
 
   /**
@@ -172,6 +166,31 @@ export class Client {
 
   #protocol(): Protocol | Promise<Protocol> {
     return clientInternals(this).loadProtocol();
+  }
+
+  async #subscribe<T>(options: SubscribeOptions<T>, protocol: Protocol): Promise<Consumer<T>> {
+    const settings = consumerSettings(options, protocol, this.#pool.settings.logger);
+    await settings.codec.load?.();
+    this.#requireOpen(settings.signal);
+    const consumer = new Consumer<T>(settings, protocol, this.#pool);
+    this.#consumers.add(consumer);
+    void consumer.closed.then(() => this.#consumers.delete(consumer));
+    await this.#open(consumer, consumer.open(), settings.signal);
+    return consumer;
+  }
+
+  async #deadLetterHost(deadLetterTopic: string): Promise<Host> {
+    const own = await this.#protocol();
+    if (!own.forDeadLetters) return this;
+    const protocol = await clientInternals(this).inquire(
+      async (_, link) => (await own.forDeadLetters?.(link, deadLetterTopic)) ?? own,
+    );
+    return {
+      subscribe: (options) => this.#subscribe(options, protocol),
+      createProducer: (options) => this.createProducer(options),
+      backlog: ({ topic, subscription }) =>
+        this.#inquiries.ask((link) => protocol.backlog(link, topic, subscription)),
+    };
   }
 
   #requireOpen(signal?: AbortSignal): void {

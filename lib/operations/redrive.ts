@@ -6,12 +6,7 @@ import { MillraceError } from '../support/errors.js';
 import { Copier } from './copier.js';
 import { DeadLetterReader } from './dead-letter-reader.js';
 import type { Host, HostInternals } from './host.js';
-import {
-  type RedriveOptions,
-  type RedriveResult,
-  type RedriveSettings,
-  redriveSettings,
-} from './redrive-options.js';
+import type { RedriveResult, RedriveSettings } from './redrive-options.js';
 
 /** One warning for each skipped message would bury all else in a log. */
 const MAX_WARNINGS = 10;
@@ -19,9 +14,8 @@ const MAX_WARNINGS = 10;
 export async function redrive(
   host: Host,
   internals: HostInternals,
-  options: RedriveOptions,
+  settings: RedriveSettings,
 ): Promise<RedriveResult> {
-  const settings = redriveSettings(options);
   const reader = await DeadLetterReader.open(host, internals, settings);
   return new Run(host, internals, settings, reader).finish();
 }

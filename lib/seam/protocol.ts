@@ -57,6 +57,11 @@ export interface Protocol {
    */
   backlog(link: Link, topic: string, subscription: string): Promise<number>;
   /**
+   * Gives the protocol by which to read a dead-letter topic. Missing where no option could point away from one.
+   * @internal
+   */
+  forDeadLetters?(link: Link, topic: string): Promise<Protocol>;
+  /**
    * Whether a topic stands for many. Missing where none can.
    * @internal
    */

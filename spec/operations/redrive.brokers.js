@@ -93,6 +93,18 @@ for (const harness of tcpHarnesses()) {
         expect((await redrive('yard.b')).moved).to.equal(0);
       });
 
+      it('reads the stream that holds the dead letters, though the client names another', async () => {
+        const stage = openStage(harness);
+        for (const name of ['sales', 'returns'])
+          await harness.peer.manager.streams.add({ name, subjects: [`${name}.>`] });
+        await (await stage.producer('returns.dead')).send('x');
+        const worker = stage.connect({ protocol: jetstream({ stream: 'sales' }) });
+        const redrive = (dryRun) => worker.redrive({ topic: 'returns.dead', to: 'sales.new', dryRun });
+        expect((await redrive(false)).moved).to.equal(1);
+        expect((await redrive(true)).moved).to.equal(0);
+        expect((await harness.peer.manager.streams.info('sales')).state.messages).to.equal(1);
+      });
+
       it('serves two dead-letter subjects of one stream, and keeps the order over subjects', async () => {
         const stage = openStage(harness);
         await harness.peer.manager.streams.add({ name: 'shop', subjects: ['shop.>'] });

@@ -1,5 +1,5 @@
 import type { Features, Protocol } from '../../seam/protocol.js';
-import { backlog, subscription } from './consume/subscription.js';
+import { backlog, deadLetterStream, subscription } from './consume/subscription.js';
 import { publication } from './publish/publication.js';
 import type { Settings } from './settings.js';
 
@@ -26,5 +26,9 @@ export function protocolWith(settings: Settings): Protocol {
     subscription: (spec) => subscription(spec, settings),
     publication: (spec) => publication(spec, settings),
     backlog: (link, topic, name) => backlog(link, topic, name, settings),
+    ...(settings.stream !== undefined && {
+      forDeadLetters: async (link, topic) =>
+        protocolWith({ ...settings, stream: await deadLetterStream(link, topic, settings) }),
+    }),
   };
 }

@@ -62,7 +62,7 @@ export async function streamOf(api: Api, topic: string, { stream, createStream }
   return { name, info };
 }
 
-async function streamNames(api: Api, subject: string): Promise<string[]> {
+export async function streamNames(api: Api, subject: string): Promise<string[]> {
   try {
     return (await api.call<{ streams: string[] | null }>('STREAM.NAMES', { subject })).streams ?? [];
   } catch (error) {

@@ -4,7 +4,9 @@ import { MillraceError } from '../../../support/errors.js';
 import { invalidOption, show } from '../../../support/options.js';
 import { Api, unsupported } from '../api.js';
 import { checkSubject, overlap, resourceName } from '../names.js';
+import { unlessDenied } from '../nats/errors.js';
 import type { Settings } from '../settings.js';
+import { streamNames } from '../streams.js';
 import type { StreamDelivery } from './delivery.js';
 import { checkRenaming } from './renaming.js';
 import { refuseMessageId } from './session.js';
@@ -42,6 +44,17 @@ export async function backlog(link: Link, topic: string, name: string, settings:
     'TOPIC_NOT_FOUND',
     `The stream ${holding?.name ?? ''} has no durable ${show(name)}`,
   );
+}
+
+/** Dead letters lie in whichever stream holds their topic. The named one serves if that cannot be looked up. */
+export async function deadLetterStream(
+  link: Link,
+  topic: string,
+  settings: Settings,
+): Promise<string | undefined> {
+  checkSubject(topic, 'topic', true);
+  const [name, another] = (await unlessDenied(streamNames(await Api.open(link, settings), topic))) ?? [];
+  return name !== undefined && another === undefined ? name : settings.stream;
 }
 
 function check({ topics, name, type, durable, deadLetterTopic }: SubscriptionSpec): void {
