@@ -25,6 +25,11 @@ function rig(window, backlogs, tellsReady) {
       this.backlog -= count;
       for (let made = 0; made < count; made++) queue.append({ delivery: { size: 1 } });
       queue.spend(this, count, count);
+      if (tellsReady && this.backlog === 0 && this.credit > window / backlogs.length) {
+        const unused = this.credit;
+        this.credit = 0;
+        queue.refund(this, unused, 0);
+      }
       return count;
     },
   }));
@@ -68,8 +73,9 @@ describe('credit among several sources', () => {
   });
 
   it('goes in large grants to sources that are known to be busy', () => {
-    const { sessions, drain } = rig(1000, Array(50).fill(2000), true);
-    drain();
+    const { sessions, take } = rig(1000, Array(50).fill(2000), true);
+    // A consumer that is faster than its broker empties the queue after each small read.
+    while (sessions.some((session) => session.deliver(30) > 0)) take(Infinity);
     const grants = sessions.reduce((sum, session) => sum + session.grants, 0);
     expect(100_000 / grants).to.be.above(100);
   });

@@ -17,6 +17,8 @@ export class Credit<Holder> {
   #limit = 0;
   #share = 0;
   #promised = 0;
+  /** The part of that which is over a source's share. It is soon either spent or given back. */
+  #lent = 0;
 
   constructor(window: number) {
     this.#window = window;
@@ -26,9 +28,13 @@ export class Credit<Holder> {
   /** Each source needs one unit at least, so more sources than that widen the window. */
   divideAmong(sources: number): void {
     this.#limit = Math.max(this.#window, sources);
+    for (const balance of this.#balances.values()) this.#tally(balance, -1);
     this.#share = Math.floor(this.#limit / Math.max(1, sources));
-    for (const [holder, balance] of this.#balances)
-      this.#set(holder, balance, balance.outstanding, this.#share);
+    for (const balance of this.#balances.values()) {
+      balance.cap = this.#share;
+      this.#tally(balance, 1);
+    }
+    for (const holder of this.#balances.keys()) this.spend(holder, 0);
   }
 
   /** Credit belongs to one link, and starts at zero. */
@@ -39,7 +45,7 @@ export class Credit<Holder> {
 
   forfeit(holder: Holder): void {
     const balance = this.#balances.get(holder);
-    if (balance) this.#promised -= counted(balance);
+    if (balance) this.#tally(balance, -1);
     this.#balances.delete(holder);
     this.low.delete(holder);
   }
@@ -57,8 +63,8 @@ export class Credit<Holder> {
     const free = this.#limit - used - this.#promised;
     if (free < ready || free <= 0 || this.low.size === 0) return false;
     if (this.#share === this.#limit) return free >= ready + this.#promised;
-    // What other sources hold may never bring a message, so it is not waited for.
-    return ready === 0 || free >= this.#share / 2;
+    // What sources hold within their shares may never bring a message, so it is not waited for.
+    return free >= ready + this.#lent && (ready === 0 || free >= this.#share / 2);
   }
 
   /** Returns the amount to grant. `wanted` is what the source is known to have use for. */
@@ -82,11 +88,16 @@ export class Credit<Holder> {
   }
 
   #set(holder: Holder, balance: Balance, outstanding: number, cap: number): void {
-    this.#promised -= counted(balance);
+    this.#tally(balance, -1);
     balance.outstanding = outstanding;
     balance.cap = cap;
-    this.#promised += counted(balance);
+    this.#tally(balance, 1);
     if (outstanding <= cap / 2) this.low.add(holder);
+  }
+
+  #tally(balance: Balance, sign: 1 | -1): void {
+    this.#promised += sign * counted(balance);
+    this.#lent += sign * Math.max(0, counted(balance) - this.#share);
   }
 }
 
