@@ -2,9 +2,13 @@
 import { createRequire } from 'node:module';
 import { sendAll } from './send-all.js';
 
+/** The add-on closes a client that is garbage-collected. */
+const kept = [];
+
 function connect({ url, library }) {
   const Pulsar = createRequire(import.meta.url)(library);
-  return new Pulsar.Client({ serviceUrl: url, log() {} });
+  kept.push(new Pulsar.Client({ serviceUrl: url, log() {} }));
+  return kept.at(-1);
 }
 
 export async function consume(run, tally, fail) {
