@@ -192,6 +192,18 @@ describe('when the thing downstream is slow or down', () => {
         });
       }
 
+      it('stays closed for errors that retry.if calls final', async () => {
+        await stage.publish(30);
+        const consumer = await stage.subscribe({
+          ...options,
+          retry: { if: () => false },
+          ...listening(failing),
+        });
+        const states = record(consumer, 'circuit');
+        await stage.backlogReaches(0);
+        expect([states, consumer.stats().deadLettered]).to.deep.equal([[], 30]);
+      });
+
       it('starts no call while it is open, but for its probes', async () => {
         await stage.publish(100);
         const consumer = await stage.subscribe({

@@ -13,7 +13,7 @@ import type { InFlight } from '../state/in-flight.js';
 import type { Admission } from './admission.js';
 import type { CircuitBreaker } from './circuit-breaker.js';
 import type { KeyOrder } from './key-order.js';
-import { decideRetry } from './retry-policy.js';
+import { decideRetry, type RetryDecision, type RetryPolicy } from './retry-policy.js';
 import type { Slots } from './slots.js';
 
 interface Setup {
@@ -59,8 +59,17 @@ export class Attempts {
     if (setbacks.failures++ === 0) setbacks.firstFailedAfter = slots.started;
     // A handler may settle the message, which then is not retried.
     reporter.listenerFailed(error, message);
-    circuit?.failed([envelope]);
-    if (isUnfinished(envelope)) this.#retryOrGiveUp(envelope, message, error, hasOtherWork);
+    // A call that closing cut short says nothing against its message.
+    const isJudged = isUnfinished(envelope) && !this.#isStopped;
+    const decision = isJudged
+      ? this.#decide(this.#uses.settings.retry, error, message, setbacks.failures)
+      : undefined;
+    // An error that the user calls final is the message's own fault, and no sign of an outage.
+    if (decision?.verdict !== 'refused') circuit?.failed([envelope]);
+    if (isUnfinished(envelope)) {
+      if (decision) this.#retryOrGiveUp(envelope, decision, error, hasOtherWork);
+      else this.#awaitRetry(envelope);
+    }
     this.#end(envelope);
   }
 
@@ -72,14 +81,10 @@ export class Attempts {
     const { settings, reporter, settler, circuit } = this.#uses;
     const message = settler.messageOf(envelopes.find(isUnfinished) ?? (envelopes[0] as Envelope));
     reporter.listenerFailed(error, message);
-    circuit?.failed(envelopes);
-    const { delayMs, isDelayGiven, fault } = decideRetry(
-      { ...settings.retry, if: undefined },
-      error,
-      message,
-      0,
-    );
-    if (fault) reporter.warn(fault, message);
+    // A batch is halved whatever `retry.if` says, so only the circuit has use for its answer.
+    const policy = { ...settings.retry, if: circuit && settings.retry.if };
+    const { verdict, delayMs, isDelayGiven } = this.#decide(policy, error, message, 0);
+    if (verdict !== 'refused') circuit?.failed(envelopes);
     const unfinished = envelopes.filter(isUnfinished);
     for (const envelope of unfinished) this.#awaitRetry(envelope);
     for (const envelope of envelopes) this.#end(envelope);
@@ -94,26 +99,31 @@ export class Attempts {
     }
   }
 
-  #retryOrGiveUp(envelope: Envelope, message: Message<unknown>, error: unknown, hasOtherWork: boolean): void {
-    const { settings, reporter, settler, circuit, counters, keys, wake } = this.#uses;
-    // A call that closing cut short says nothing against its message.
-    if (this.#isStopped) {
-      this.#awaitRetry(envelope);
-      return;
-    }
-    const setbacks = envelope.noteSetback();
-    const { verdict, delayMs, fault } = decideRetry(settings.retry, error, message, setbacks.failures);
-    if (fault) reporter.warn(fault, message);
-    if (!isUnfinished(envelope)) return;
+  #decide(policy: RetryPolicy, error: unknown, message: Message<unknown>, failures: number): RetryDecision {
+    const decision = decideRetry(policy, error, message, failures);
+    if (decision.fault) this.#uses.reporter.warn(decision.fault, message);
+    return decision;
+  }
+
+  #retryOrGiveUp(
+    envelope: Envelope,
+    { verdict, delayMs }: RetryDecision,
+    error: unknown,
+    hasOtherWork: boolean,
+  ): void {
+    const { settler, circuit, counters, keys, wake } = this.#uses;
     const isSpared = circuit?.isOpen || circuit?.spares(envelope, hasOtherWork || counters.running > 0);
     if (verdict === 'refused' || (verdict === 'exhausted' && !isSpared)) {
-      settler.giveUp(envelope, `Attempt ${message.attempt} failed: ${describeError(error)}`);
+      settler.giveUp(
+        envelope,
+        `Attempt ${settler.messageOf(envelope).attempt} failed: ${describeError(error)}`,
+      );
       return;
     }
     // It goes behind the others, so that the next probe is of a different message.
-    if (circuit) setbacks.rank = counters.received + this.#uses.slots.started;
+    if (circuit) envelope.noteSetback().rank = counters.received + this.#uses.slots.started;
     this.#awaitRetry(envelope);
-    if (this.#isStopped as boolean) return;
+    if (this.#isStopped) return;
     envelope.startTimer(delayMs, () => {
       keys.ready.push(envelope);
       wake();

@@ -41,8 +41,13 @@ export class DeadLetters {
     this.#router = new Router(publication, pool, DEFAULT_LIMITS, { warning: warn, failed: warn });
   }
 
-  open(): Promise<void> {
-    return this.#router.open();
+  async open(): Promise<void> {
+    try {
+      await this.#router.open();
+    } catch (error) {
+      if ((error as MillraceError).code !== 'TOPIC_NOT_FOUND') throw error;
+      throw wrapError('TOPIC_NOT_FOUND', 'The deadLetter option needs its topic', error);
+    }
   }
 
   /** Tries until the copy is `stored`, can `never` be, or is `given-up` because the original will come again. */
