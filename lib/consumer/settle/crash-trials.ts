@@ -144,7 +144,7 @@ export class CrashTrials {
       new MillraceError(
         'LIMIT_EXCEEDED',
         'Messages have been delivered nearly deadLetter.maxRedeliverCount times, perhaps because one of them ' +
-          'kills its process. They are on trial, and for a moment run one at a time',
+          'crashes its consumer. They are on trial, and for a moment run one at a time',
       ),
     );
   }
