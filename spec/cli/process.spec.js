@@ -5,6 +5,7 @@ import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { expect } from 'chai';
 import { afterSpec } from '../support/cleanup.js';
+import { openClient } from '../support/clients.js';
 import { numbers, texts } from '../support/stage.js';
 import { until } from '../support/waiting.js';
 import { lines, openDesk, scratchFile } from './rig.js';
@@ -33,6 +34,19 @@ describe('the millrace process', () => {
     child.kill('SIGTERM');
     expect(await ended).to.include({ signal: 'SIGTERM', err: '' });
   });
+
+  it('also runs from its source, with no build', async () => {
+    const desk = await openDesk();
+    const source = fileURLToPath(new URL('../../lib/cli/main.ts', import.meta.url));
+    const line =
+      'echo one | node --conditions=millrace-source --import tsx "$source" publish orders --url $url';
+    expect(await shell(line, { source, url: desk.broker.url }).ended).to.include({ code: 0 });
+    const consumer = await openClient({ url: desk.broker.url }).subscribe({
+      topic: 'orders',
+      subscription: 'work',
+    });
+    expect((await consumer.receive()).text()).to.equal('one');
+  }).timeout(60_000);
 
   it('refuses a directory as standard input', async () => {
     const { broker } = await openDesk();
