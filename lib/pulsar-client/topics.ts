@@ -1,4 +1,4 @@
-import { parseAnyTopic, type Topic } from '../protocols/pulsar/names.js';
+import { parseAnyTopic, type Topic, withoutPartition } from '../protocols/pulsar/names.js';
 import { Fault } from './results.js';
 
 export function topicOf(name: string): Topic {
@@ -11,5 +11,5 @@ export function topicOf(name: string): Topic {
 
 /** The full name of the topic, or of the one that it is a partition of. */
 export function wholeTopicOf({ fullName }: Topic): string {
-  return fullName.replace(/-partition-\d+$/, '');
+  return withoutPartition(fullName);
 }

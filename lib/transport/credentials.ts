@@ -4,15 +4,7 @@ import { MillraceError, wrapError } from '../support/errors.js';
 export type TokenSource = string | (() => string | Promise<string>);
 
 export async function fetchToken(source: TokenSource | undefined): Promise<string | undefined> {
-  if (typeof source !== 'function') return source;
-  let token: unknown;
-  try {
-    token = await source();
-  } catch (error) {
-    throw wrapError('AUTH_FAILED', 'The token function failed', error);
-  }
-  if (isToken(token)) return token;
-  throw new MillraceError('AUTH_FAILED', `The token function must give ${TOKEN_RULE}`);
+  return typeof source === 'function' ? ask('token', source, isToken, TOKEN_RULE) : source;
 }
 
 export const TOKEN_RULE = 'a string that is not empty and has no line breaks or control characters';
@@ -29,15 +21,7 @@ export type HeaderSource =
 export async function fetchHeaders(
   source: HeaderSource | undefined,
 ): Promise<Readonly<Record<string, string>> | undefined> {
-  if (typeof source !== 'function') return source;
-  let headers: unknown;
-  try {
-    headers = await source();
-  } catch (error) {
-    throw wrapError('AUTH_FAILED', 'The headers function failed', error);
-  }
-  if (areHeaders(headers)) return headers;
-  throw new MillraceError('AUTH_FAILED', `The headers function must give ${HEADERS_RULE}`);
+  return typeof source === 'function' ? ask('headers', source, areHeaders, HEADERS_RULE) : source;
 }
 
 export const HEADERS_RULE = 'a plain object of HTTP header names and one-line Latin-1 values';
@@ -50,4 +34,21 @@ export function areHeaders(value: unknown): value is Record<string, string> {
         /^[\w!#$%&'*+.^`|~-]+$/.test(name) && typeof text === 'string' && /^[\t -~\xa0-\xff]*$/.test(text),
     )
   );
+}
+
+/** Calls the function given for an option. No error quotes its answer, which is a credential. */
+async function ask<T>(
+  option: string,
+  source: () => unknown,
+  isSound: (value: unknown) => value is T,
+  rule: string,
+): Promise<T> {
+  let answer: unknown;
+  try {
+    answer = await source();
+  } catch (error) {
+    throw wrapError('AUTH_FAILED', `The ${option} function failed`, error);
+  }
+  if (isSound(answer)) return answer;
+  throw new MillraceError('AUTH_FAILED', `The ${option} function must give ${rule}`);
 }
