@@ -6,7 +6,7 @@ import { importRule } from './.ci/import-rule.js';
 
 const base = ['support', 'scheduling', 'batch-queue'];
 const core = [...base, 'seam', 'transport', 'schema'];
-const protocol = ['support', 'seam', 'protocols/common'];
+const protocol = ['support', 'seam'];
 const client = [...core, 'producer', 'consumer', '.'];
 const protocols = ['protocols/jetstream', 'protocols/pulsar'];
 
@@ -22,7 +22,6 @@ const layers = {
   seam: ['support'],
   schema: ['support', 'seam'],
   transport: ['support', 'seam'],
-  'protocols/common': ['support', 'seam'],
   'protocols/native': [...protocol, 'protocols/native/frames'],
   'protocols/native/frames': ['support', 'seam'],
   'protocols/jetstream': [...protocol, 'protocols/jetstream/nats'],

@@ -1,6 +1,7 @@
 import { type Attributes, context, propagation, SpanKind, trace } from '@opentelemetry/api';
 import type { SendOptions } from '../producer/send-options.js';
 import type { ErrorCode } from '../support/errors.js';
+import { isPlainObject } from '../support/kinds.js';
 import { DESTINATION, MESSAGE_ID, operationAttributes } from './attributes.js';
 import { recordFailure } from './failure.js';
 import { messagingInstruments, SCOPE } from './instruments.js';
@@ -23,7 +24,8 @@ export function traceSending<T>(send: Send<T>, producer: Attributes): Send<T> {
   return async (value, options = {}) => {
     // Options of the wrong type go on as they are, for `send` to refuse.
     const { properties = {} } = Object(options) as SendOptions;
-    const isSound = isPlain(options) && isPlain(properties) && Object.values(properties).every(isText);
+    const isSound =
+      isPlainObject(options) && isPlainObject(properties) && Object.values(properties).every(isText);
     const links = isSound ? linksTo(contextIn(properties)) : [];
     const kind = links.length > 0 ? SpanKind.CLIENT : SpanKind.PRODUCER;
     const span = trace.getTracer(SCOPE).startSpan(name, { kind, links, attributes });
@@ -49,10 +51,6 @@ export function traceSending<T>(send: Send<T>, producer: Attributes): Send<T> {
       span.end();
     }
   };
-}
-
-function isPlain(value: unknown): boolean {
-  return Object.prototype.toString.call(value) === '[object Object]';
 }
 
 function isText(value: unknown): boolean {

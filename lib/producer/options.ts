@@ -87,8 +87,6 @@ export function producerSettings(options: unknown, protocol: Protocol): Producer
   const { schema: codec, ...checked } = producerFields(options, 'createProducer()');
   const { sendTimeoutMs, maxPendingMessages, discoveryIntervalMs, ...spec } = checked;
   requireFeatures(protocol, FEATURES, spec);
-  if (spec.encryption && Object.keys(spec.encryption.publicKeys).length === 0)
-    throw invalidOption('encryption.publicKeys must hold at least one key');
   if (codec.definition === 'any') throw invalidOption("A producer's schema needs a definition");
   return {
     spec: { ...spec, retained: false, schema: codec.definition },

@@ -1,7 +1,7 @@
 // Spreads a topic's messages over its partitions, each with a publisher that reconnects alone.
 // Producers and dead letters both use it. When one publisher fails for good, all close.
 import type { Content, Partitioning, Publication } from '../seam/publishing.js';
-import { type MillraceError, wrapError } from '../support/errors.js';
+import { type MillraceError, withoutEchoes, wrapError } from '../support/errors.js';
 import { invalid } from '../support/options.js';
 import { Poller } from '../support/poller.js';
 import { Inquiries } from '../transport/inquiries.js';
@@ -26,8 +26,8 @@ export class Router {
   readonly #inquiries: Inquiries;
   readonly #publications: Publication[] = [];
   readonly #publishers: Publisher[] = [];
+  readonly #warn = withoutEchoes((error) => this.#events.warning(error));
   #discovery: Poller | undefined;
-  #lastWarning: MillraceError | undefined;
   #turn = Math.floor(Math.random() * 2 ** 16);
   #isClosed = false;
 
@@ -120,10 +120,7 @@ export class Router {
   #add(publication: Publication, shares: number): Publisher {
     const limits = { ...this.limits, maxPendingMessages: Math.ceil(this.limits.maxPendingMessages / shares) };
     const publisher = new Publisher(publication, this.#pool, limits, {
-      warning: (error) => {
-        // All the partitions on a connection hear of its end.
-        if (error !== this.#lastWarning) this.#events.warning((this.#lastWarning = error));
-      },
+      warning: this.#warn,
       failed: (error) => {
         void this.close(error);
         this.#events.failed(error);

@@ -2,10 +2,9 @@ import { platform } from '#platform';
 import type { BrokerSendOptions } from '../seam/broker-options.js';
 import type { Protocol } from '../seam/protocol.js';
 import type { Content } from '../seam/publishing.js';
-import { stringRecord, unicodeText } from '../support/broker-checks.js';
-import { isDate } from '../support/kinds.js';
+import { epochTime, stringRecord, unicodeText } from '../support/broker-checks.js';
 import { brokerName, limitExceeded, MAX_METADATA_BYTES } from '../support/limits.js';
-import { type Check, fields, integer, listOf, optional } from '../support/options.js';
+import { fields, integer, listOf, optional } from '../support/options.js';
 import { requireFeatures } from '../transport/features.js';
 
 /** What `send` takes beside the value. */
@@ -18,13 +17,9 @@ export interface SendOptions extends BrokerSendOptions {
   eventTime?: number | Date;
 }
 
-/** The latest time that a Date can hold. */
-const epochMilliseconds = integer(0, 8.64e15);
-const time: Check<number> = (value, name) => epochMilliseconds(isDate(value) ? value.getTime() : value, name);
-
 const brokerFields = {
   dedupId: optional(brokerName),
-  deliverAt: optional(time),
+  deliverAt: optional(epochTime),
   orderingKey: optional(unicodeText),
   partition: optional(integer(0)),
   sequenceId: optional(integer(0)),
@@ -36,7 +31,7 @@ const sendFields = fields(
   {
     key: optional(unicodeText),
     properties: optional(stringRecord),
-    eventTime: optional(time),
+    eventTime: optional(epochTime),
     ...brokerFields,
   },
   { headers: 'properties', partitionKey: 'key', eventTimestamp: 'eventTime', msgID: 'dedupId' },

@@ -8,14 +8,13 @@ import { Session } from '../protocols/pulsar/binary/consume/session.js';
 import { isRefusal } from '../protocols/pulsar/binary/errors.js';
 import type { Topic } from '../protocols/pulsar/names.js';
 import { describeError, MillraceError } from '../support/errors.js';
+import { MAX_DATE_MS } from '../support/limits.js';
 import { MAX_DELAY_MS } from '../support/options.js';
 import { isThenable } from '../support/promises.js';
 import type { Connector } from './connector.js';
 import { idOf, type IdSource, positionAfter, topicOfId } from './message-id.js';
 import { holdProcess, releaseProcess } from './process-hold.js';
 import { alreadyClosed, command, Fault } from './results.js';
-
-const LAST_DATE = 8.64e15;
 
 export class Inbox {
   readonly core: CoreConsumer;
@@ -105,7 +104,7 @@ export class Inbox {
   }
 
   seekToTime(timestamp: unknown): Promise<void> {
-    return this.core.seek(new Date(Math.min(Math.max(Number(timestamp) || 0, 0), LAST_DATE)));
+    return this.core.seek(new Date(Math.min(Math.max(Number(timestamp) || 0, 0), MAX_DATE_MS)));
   }
 
   /** Asks the session of every partition. */

@@ -2,11 +2,9 @@ import { Buffer } from 'node:buffer';
 import type { Message as CoreMessage } from '../consumer/message.js';
 import { comparePlaces, formatId, parseId } from '../protocols/pulsar/binary/ids.js';
 import { MessageIdData } from '../protocols/pulsar/binary/wire/metadata.js';
+import { MAX_INT } from '../protocols/pulsar/binary/wire/protobuf.js';
 import type { SeekTarget } from '../seam/consuming.js';
 import { invalid, invalidOption } from '../support/options.js';
-
-/** Stands for 2^63 - 1, which a double cannot hold. */
-const END = 2 ** 63;
 
 /**
  * An id in Millrace's form, or the message that has it.
@@ -30,7 +28,7 @@ export class MessageId {
 
   /** After every message that there is now. */
   static latest(): MessageId {
-    return new MessageId(formatId({ ledgerId: END, entryId: END }));
+    return new MessageId(formatId({ ledgerId: MAX_INT, entryId: MAX_INT }));
   }
 
   /** Reads what `serialize` gave, in this or any other Pulsar client. */
@@ -80,7 +78,8 @@ function withoutDefaults(id: MessageIdData): MessageIdData {
 }
 
 function print({ ledgerId, entryId, partition = -1, batchIndex = -1 }: MessageIdData): string {
-  const exact = (position: number): number | bigint => (position === END ? BigInt(END) - 1n : position);
+  const exact = (position: number): number | bigint =>
+    position === MAX_INT ? BigInt(MAX_INT) - 1n : position;
   return `(${[exact(ledgerId), exact(entryId), partition, batchIndex].join()})`;
 }
 
@@ -112,7 +111,7 @@ export function isAtOrBefore(id: IdSource, last: IdSource): boolean {
 export function positionAfter(id: IdSource): SeekTarget {
   const { ledgerId, entryId, partition, batchIndex, batchSize } = fieldsOf(id);
   if (ledgerId < 0) return 'Earliest';
-  if (ledgerId === END) return 'Latest';
+  if (ledgerId === MAX_INT) return 'Latest';
   const next =
     batchIndex !== undefined && batchIndex + 1 < (batchSize ?? Infinity)
       ? { entryId, batchIndex: batchIndex + 1, batchSize }

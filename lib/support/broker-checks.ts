@@ -1,7 +1,7 @@
 // Checks that the options of consumers, producers and sends have in common.
-import { isBytes } from './kinds.js';
-import { isWellFormed, limitExceeded, MAX_PROPERTIES } from './limits.js';
-import { type Check, invalid, milliseconds, optional, rule, secret, show } from './options.js';
+import { isBytes, isDate, isPlainObject } from './kinds.js';
+import { isWellFormed, limitExceeded, MAX_DATE_MS, MAX_PROPERTIES } from './limits.js';
+import { type Check, integer, invalid, milliseconds, optional, rule, secret, show } from './options.js';
 
 export const unicodeText = rule<string>(
   'a string without lone surrogates',
@@ -11,9 +11,8 @@ export const unicodeText = rule<string>(
 /** Gives a copy. */
 export function recordOf<T>(check: Check<T>, what: string): Check<Record<string, T>> {
   return (value, name) => {
-    if (Object.prototype.toString.call(value) !== '[object Object]')
-      throw invalid(name, `a plain object of ${what}`, value);
-    const entries = Object.entries(value as object);
+    if (!isPlainObject(value)) throw invalid(name, `a plain object of ${what}`, value);
+    const entries = Object.entries(value);
     if (entries.length > MAX_PROPERTIES)
       throw limitExceeded('The number of properties', entries.length, MAX_PROPERTIES);
     return Object.fromEntries(
@@ -32,5 +31,11 @@ export function isPem(value: unknown): value is string | Uint8Array {
 }
 
 export const pem = secret<string | Uint8Array>('PEM, as a string or bytes', isPem);
+
+const epochMilliseconds = integer(0, MAX_DATE_MS);
+
+/** Takes a Date too. */
+export const epochTime: Check<number> = (value, name) =>
+  epochMilliseconds(isDate(value) ? value.getTime() : value, name);
 
 export const discoveryInterval = optional(milliseconds(1), 60_000);

@@ -70,3 +70,11 @@ export function wrapError(code: ErrorCode, context: string, cause: unknown): Mil
 export function toMillraceError(thrown: unknown, code: ErrorCode, context: string): MillraceError {
   return thrown instanceof MillraceError ? thrown : wrapError(code, context, thrown);
 }
+
+/** All the links on a connection hear of its end, as the same error. This passes on the first of them. */
+export function withoutEchoes(report: (error: MillraceError) => void): (error: MillraceError) => void {
+  let last: MillraceError | undefined;
+  return (error) => {
+    if (error !== last) report((last = error));
+  };
+}

@@ -12,6 +12,7 @@ function is<T>(tag: string): Test<T> {
 export const isArrayBuffer = is<ArrayBuffer>('ArrayBuffer');
 export const isBytes = is<Uint8Array>('Uint8Array');
 export const isDate = is<Date>('Date');
+export const isPlainObject = is<Record<string, unknown>>('Object');
 export const isRegExp = is<RegExp>('RegExp');
 export const isUrl = is<URL>('URL');
 

@@ -10,6 +10,9 @@ export const MAX_PROPERTIES = 1000;
 /** A message's key and properties together. */
 export const MAX_METADATA_BYTES = 256 * 1024;
 
+/** The latest time that a Date can hold. */
+export const MAX_DATE_MS = 8.64e15;
+
 export function limitExceeded(what: string, actual: number, limit: number): MillraceError {
   return new MillraceError('LIMIT_EXCEEDED', `${what} is ${actual}, over the limit of ${limit}`);
 }

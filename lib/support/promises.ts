@@ -23,6 +23,14 @@ export function isThenable(value: unknown): value is PromiseLike<unknown> {
   return typeof (value as Partial<PromiseLike<unknown>> | null | undefined)?.then === 'function';
 }
 
+/** Waits on a link's timer, and so for ever if the link ends first. */
+export function sleepOn(
+  link: { after(delayMs: number, callback: () => void): unknown },
+  delayMs: number,
+): Promise<void> {
+  return new Promise((resolve) => link.after(delayMs, resolve));
+}
+
 /** Settles as `work` does, or as `onTimeout` does once `ms` have passed. Leaves no timer behind. */
 export async function within<T, U>(ms: number, work: Promise<T>, onTimeout: () => U): Promise<T | U> {
   let timer: Timer | undefined;

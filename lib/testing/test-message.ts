@@ -2,8 +2,9 @@ import { platform } from '#platform';
 import type { Message } from '../consumer/message.js';
 import { nackOptions } from '../consumer/state/received-message.js';
 import { Schema } from '../schema/schema.js';
+import { epochTime } from '../support/broker-checks.js';
 import { toMillraceError } from '../support/errors.js';
-import { isArrayBuffer, isDate } from '../support/kinds.js';
+import { isArrayBuffer, isPlainObject } from '../support/kinds.js';
 import { abortSignal, boolean, fields, integer, optional, rule, text } from '../support/options.js';
 import { parseJsonPayload } from '../support/payload.js';
 
@@ -38,7 +39,7 @@ const isText = (value: unknown): boolean => typeof value === 'string';
 const isPayload = (value: unknown): boolean =>
   isText(value) || ArrayBuffer.isView(value) || isArrayBuffer(value);
 const anyText = optional(rule<string>('a string', isText));
-const time = optional((value, name) => integer(0)(isDate(value) ? value.getTime() : value, name));
+const time = optional(epochTime);
 
 const messageFields = fields(
   {
@@ -50,9 +51,7 @@ const messageFields = fields(
     properties: optional(
       rule<Record<string, string>>(
         'a plain object of strings',
-        (value) =>
-          Object.prototype.toString.call(value) === '[object Object]' &&
-          Object.values(value as object).every(isText),
+        (value) => isPlainObject(value) && Object.values(value).every(isText),
       ),
     ),
     publishTime: time,

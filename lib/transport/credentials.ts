@@ -1,4 +1,5 @@
 import { MillraceError, wrapError } from '../support/errors.js';
+import { isPlainObject } from '../support/kinds.js';
 
 /** A credential, or a function that gives a fresh one before every dial. */
 export type TokenSource = string | (() => string | Promise<string>);
@@ -28,8 +29,8 @@ export const HEADERS_RULE = 'a plain object of HTTP header names and one-line La
 
 export function areHeaders(value: unknown): value is Record<string, string> {
   return (
-    Object.prototype.toString.call(value) === '[object Object]' &&
-    Object.entries(value as object).every(
+    isPlainObject(value) &&
+    Object.entries(value).every(
       ([name, text]) =>
         /^[\w!#$%&'*+.^`|~-]+$/.test(name) && typeof text === 'string' && /^[\t -~\xa0-\xff]*$/.test(text),
     )

@@ -9,7 +9,7 @@ import { displayUrl } from './addresses.js';
 export interface SocketOwner {
   readonly keepAliveMs: number;
   fail(error: MillraceError): void;
-  forget(wire: WatchedSocket): void;
+  forget(socket: WatchedSocket): void;
 }
 
 /** A socket with its keep-alive. Every end that was not asked for goes to the owner as a failure. */

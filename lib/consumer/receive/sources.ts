@@ -1,6 +1,6 @@
 // All the sources of one consumer. They feed one queue and share its credit, and they come and go at run time.
 import type { ConsumerSession, Source, Subscription, SubscriptionSpec } from '../../seam/consuming.js';
-import { MillraceError, wrapError } from '../../support/errors.js';
+import { MillraceError, withoutEchoes, wrapError } from '../../support/errors.js';
 import { show } from '../../support/options.js';
 import { Poller } from '../../support/poller.js';
 import { within } from '../../support/promises.js';
@@ -39,7 +39,6 @@ export class Sources {
   #isUp = true;
   #isActive: boolean | undefined;
   #isStopped = false;
-  #lastWarning: MillraceError | undefined;
   #lostAcksAtDisconnect = 0;
 
   constructor({ subscription, spec, discoveryIntervalMs, pool, queue, counters, reporter, events }: Setup) {
@@ -137,10 +136,7 @@ export class Sources {
     arriving: () => this.#events.arriving(),
     wentStale: () => this.#events.wentStale(),
     changed: () => this.#review(),
-    warning: (error) => {
-      // All the sources on a connection hear of its end.
-      if (error !== this.#lastWarning) this.#reporter.warn((this.#lastWarning = error));
-    },
+    warning: withoutEchoes((error) => this.#reporter.warn(error)),
     failed: (source, error) => {
       if (this.#spec.pattern && error.code === 'TOPIC_NOT_FOUND') this.#remove(source, error);
       else this.#events.failed(error);

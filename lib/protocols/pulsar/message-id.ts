@@ -1,5 +1,6 @@
 // A message id is a protobuf in base64. It goes back to Pulsar character for character, and is seldom opened.
 import { platform } from '#platform';
+import { MillraceError } from '../../support/errors.js';
 
 /** What is safe to put between quotes. */
 export const MESSAGE_ID = /^[A-Za-z0-9+/]{4,256}={0,2}$/;
@@ -14,6 +15,14 @@ export interface Position {
 
 const [LEDGER, ENTRY, PARTITION, BATCH_INDEX, FIRST_CHUNK] = [1, 2, 3, 4, 7];
 const [VARINT, LENGTH_DELIMITED] = [0, 2];
+
+/** For an id given as the place of a consumer that reads several topics or partitions. */
+export function notOnePartition(): MillraceError {
+  return new MillraceError(
+    'UNSUPPORTED',
+    'A message id is a place in one partition of one topic. To move several, use new Date(message.publishTime)',
+  );
+}
 
 /** Where the message begins, or undefined if this is no id of Pulsar's. */
 export function positionOf(id: string): Position | undefined {

@@ -1,20 +1,26 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { Permits } from '../../../lib/protocols/pulsar/websocket/permits.js';
+import { Permits } from '../../../lib/protocols/pulsar/permits.js';
 
 function openPermits() {
-  const pool = new Permits();
-  const holder = {
-    permits: 0,
-    permit(count) {
-      expect(Number.isInteger(count) && count > 0, `a permit for ${count}`).to.equal(true);
-      this.permits += count;
+  const permits = new Permits();
+  const holder = { permits: 0 };
+  const flow = () => {
+    const count = permits.topUp();
+    expect(Number.isInteger(count) && count >= 0, `a permit for ${count}`).to.equal(true);
+    holder.permits += count;
+  };
+  const pool = {
+    grant(messages, bytes) {
+      permits.grant(messages, bytes);
+      flow();
     },
   };
-  pool.serve(holder);
   const use = (size) => {
     holder.permits--;
-    pool.spend(size);
+    permits.used(1, size);
+    permits.spend(1, size);
+    flow();
   };
   return { pool, holder, use };
 }

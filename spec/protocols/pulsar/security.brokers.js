@@ -1,4 +1,3 @@
-import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { inspect } from 'node:util';
 import { expect } from 'chai';
@@ -10,15 +9,8 @@ import { openClient, record, recordingLogger } from '../../support/clients.js';
 import { startProxy } from '../../support/proxy.js';
 import { pull, texts } from '../../support/stage.js';
 import { failsWith, until } from '../../support/waiting.js';
+import { selfSigned } from './binary/certificates.js';
 import { publish } from './rig.js';
-
-function selfSignedCertificate() {
-  const request =
-    'req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=pulsar -keyout - -addext subjectAltName=IP:127.0.0.1';
-  const pem = execFileSync('openssl', request.split(' '), { encoding: 'utf8', stdio: 'pipe' });
-  const [key, cert] = pem.split(/(?=-----BEGIN CERTIFICATE)/);
-  return { key, cert };
-}
 
 describe('A Pulsar with tokens, TLS and the stock frame limit', () => {
   let broker;
@@ -28,7 +20,7 @@ describe('A Pulsar with tokens, TLS and the stock frame limit', () => {
 
   before(async function () {
     this.timeout(600_000);
-    const tls = selfSignedCertificate();
+    const tls = selfSigned();
     ca = tls.cert;
     broker = await startPulsar({ auth: true, tls, settings: { webSocketMaxTextFrameSize: 1024 * 1024 } });
     await broker.admin('POST', 'namespaces/public/default/permissions/worker', ['produce', 'consume']);

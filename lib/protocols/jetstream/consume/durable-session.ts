@@ -5,6 +5,7 @@
 // - With dead letters, a redelivery is passed on only once its hand-backs are known.
 import type { DeliverySink, Nack, SubscriptionSpec, Trials } from '../../../seam/consuming.js';
 import { MillraceError } from '../../../support/errors.js';
+import { sleepOn } from '../../../support/promises.js';
 import type { Api } from '../api.js';
 import { ACK, confirmAcks, HAND_BACK, nack, notTaken } from './acks.js';
 import type { StreamDelivery } from './delivery.js';
@@ -73,10 +74,10 @@ export class DurableSession extends Session<DurableFeed> {
       .filter(isLive)
       .sort((one, other) => one.sequence - other.sequence);
     this.#warnOfStranded();
-    if (this.#ledger) await Promise.race([this.#ledger.record(all), this.#wait(MAX_RECORDING_MS)]);
+    if (this.#ledger) await Promise.race([this.#ledger.record(all), sleepOn(api.link, MAX_RECORDING_MS)]);
     if (all.length > 0 && (feed.pin ?? !this.monitor.isTrusted)) await this.monitor.confirm();
     // Until a rival's bid for the pin has expired, the server would shuffle these.
-    if (all.length > 0 && feed.pin && feed.info.num_waiting) await this.#wait(PIN_BID_MS);
+    if (all.length > 0 && feed.pin && feed.info.num_waiting) await sleepOn(api.link, PIN_BID_MS);
     // A renewal after this would keep them from the next consumer.
     feed.held.release(all);
     const receipt = confirmAcks(api.channel, all, HAND_BACK);
@@ -161,7 +162,7 @@ export class DurableSession extends Session<DurableFeed> {
   async #gatherRedeliveries(): Promise<void> {
     const { feed, puller } = this;
     let left = (await this.describe()).num_ack_pending - feed.held.all().length;
-    const late = this.#wait(MAX_GATHERING_MS).then(() => 'late' as const);
+    const late = sleepOn(this.api.link, MAX_GATHERING_MS).then(() => 'late' as const);
     // Each further delivery would use up one that `max_deliver` allows.
     while (left > 0 && puller.isAmidRedeliveries && feed.maxDeliveries === undefined) {
       const before = feed.arrived.length;
@@ -184,10 +185,6 @@ export class DurableSession extends Session<DurableFeed> {
     const what = `${ids.length} messages, from ${ids[0] ?? ''} on, arrived during the close on the last delivery`;
     const fate = 'that max_deliver allows, and will not come again. They are still in the stream';
     this.api.link.warn(new MillraceError('LIMIT_EXCEEDED', `${what} ${fate}`));
-  }
-
-  #wait(delayMs: number): Promise<void> {
-    return new Promise((resolve) => this.api.link.after(delayMs, resolve));
   }
 }
 

@@ -5,6 +5,7 @@ import type { Link, Shared } from '../../../seam/link.js';
 import { jitteredDelay } from '../../../support/backoff.js';
 import { MillraceError } from '../../../support/errors.js';
 import { show } from '../../../support/options.js';
+import { sleepOn } from '../../../support/promises.js';
 import type { Topic } from '../names.js';
 import type { PulsarOptions } from '../options.js';
 import { Authenticator } from './auth.js';
@@ -122,7 +123,7 @@ async function retrying<T>(link: Link, attempt: () => Promise<T>): Promise<T> {
     } catch (error) {
       const delayMs = jitteredDelay(RETRY, failures);
       if (!isTransient(error) || performance.now() + delayMs > giveUpAt) throw error;
-      await new Promise<void>((resolve) => link.after(delayMs, resolve));
+      await sleepOn(link, delayMs);
     }
   }
 }

@@ -15,8 +15,8 @@ import { show } from '../../../support/options.js';
 import { type Admin, consumersIn } from '../admin.js';
 import { positionOf } from '../message-id.js';
 import { uniqueName } from '../names.js';
+import { Permits } from '../permits.js';
 import type { PulsarDelivery } from './delivery.js';
-import { Permits } from './permits.js';
 import { type Cursor, planSeek, type Skip, type Start } from './seek.js';
 import { StallWatch } from './stall-watch.js';
 import type { TopicEnd } from './topic-end.js';
@@ -95,17 +95,20 @@ export class PulsarConsumerSession implements ConsumerSession<Delivered>, Socket
       consumerName,
       type,
     });
-    this.#permits.serve(socket);
+    this.#permits.forfeit();
+    this.#flow();
   }
 
   delivered(delivery: Delivered): void {
     this.#stallWatch?.clear();
-    if (this.#skip?.(delivery)) {
-      this.#permits.spendNothing(delivery.size);
+    const isSkipped = this.#skip?.(delivery);
+    this.#permits.used(1, delivery.size);
+    if (!isSkipped) this.#permits.spend(1, delivery.size);
+    this.#flow();
+    if (isSkipped) {
       delivery.origin.discard(delivery.id());
       return;
     }
-    this.#permits.spend(delivery.size);
     this.#owner.delivered(delivery, this.#link);
     this.#batchOfOne[0] = delivery;
     this.#sink.deliver(this.#batchOfOne);
@@ -117,6 +120,7 @@ export class PulsarConsumerSession implements ConsumerSession<Delivered>, Socket
 
   grant(messages: number, bytes: number): void {
     this.#permits.grant(messages, bytes);
+    this.#flow();
   }
 
   settle(acks: readonly Delivered[], nacks: readonly Nack<Delivered>[]): Promise<void> {
@@ -155,7 +159,7 @@ export class PulsarConsumerSession implements ConsumerSession<Delivered>, Socket
 
   stop(): void {
     this.#stopped = true;
-    this.#stopTaking();
+    this.#stallWatch?.stop();
   }
 
   leave(): Promise<void> {
@@ -177,9 +181,10 @@ export class PulsarConsumerSession implements ConsumerSession<Delivered>, Socket
     await this.#socket?.sendAndProve([UNSUBSCRIBE]);
   }
 
-  #stopTaking(): void {
-    this.#permits.serve(undefined);
-    this.#stallWatch?.stop();
+  #flow(): void {
+    if (!this.#socket || this.#stopped) return;
+    const count = this.#permits.topUp();
+    if (count > 0) this.#socket.permit(count);
   }
 
   async #answer(receipts: readonly Receipt[], frameFor: (id: string) => string): Promise<void> {
@@ -208,7 +213,7 @@ export class PulsarConsumerSession implements ConsumerSession<Delivered>, Socket
     const move = await planSeek(this.#admin, this.#spec, target);
     const closing = this.#socket?.close();
     this.#socket = undefined;
-    this.#stopTaking();
+    this.#stallWatch?.stop();
     this.#sink.reset();
     await closing;
     let start: Start = { position: 'Earliest' };

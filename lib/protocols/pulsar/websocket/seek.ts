@@ -5,7 +5,7 @@ import { MillraceError } from '../../../support/errors.js';
 import { isDate } from '../../../support/kinds.js';
 import { invalid } from '../../../support/options.js';
 import { type Admin, isAfter } from '../admin.js';
-import { type Position, positionOf } from '../message-id.js';
+import { notOnePartition, type Position, positionOf } from '../message-id.js';
 import type { Topic } from '../names.js';
 import type { PulsarDelivery } from './delivery.js';
 
@@ -108,10 +108,7 @@ async function destinationOf(
   const position = positionOf(target.messageId);
   if (!position) throw invalid('messageId', 'the id of a Pulsar message', target.messageId);
   if (!hasSiblings && partitions === 0) return position;
-  throw new MillraceError(
-    'UNSUPPORTED',
-    'A message id is a place in one partition of one topic. To move several, use new Date(message.publishTime)',
-  );
+  throw notOnePartition();
 }
 
 /** In each partition, skips until the first message that fails the test, and none after it. */

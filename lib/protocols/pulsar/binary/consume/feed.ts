@@ -6,6 +6,7 @@ import type { DeliverySink, Nack } from '../../../../seam/consuming.js';
 import type { Link } from '../../../../seam/link.js';
 import { Deque } from '../../../../support/deque.js';
 import { type MillraceError, toMillraceError } from '../../../../support/errors.js';
+import type { Permits } from '../../permits.js';
 import type { Attachment } from '../attachment.js';
 import type { Place } from '../ids.js';
 import { COMPRESSION_TYPES, loadCompression, loadedCompression } from '../payload/compression.js';
@@ -18,7 +19,6 @@ import type { BinaryDelivery } from './delivery.js';
 import { Entry } from './entry.js';
 import { type NackOutcomes, Nacks } from './nacks.js';
 import type { Partition } from './partition.js';
-import type { Permits } from './permits.js';
 import { type Start, Unpacker, type UnpackerOwner } from './unpacker.js';
 
 /** Keeps a command far below the size at which the broker ends the socket. */
@@ -196,7 +196,7 @@ export class Feed implements UnpackerOwner, NackOutcomes {
     const { deliveries } = this.#unpacker;
     let bytes = 0;
     for (let at = from; at < deliveries.length; at++) bytes += (deliveries[at] as BinaryDelivery).size;
-    this.#permits.grant(from - deliveries.length, -bytes);
+    this.#permits.spend(deliveries.length - from, bytes);
   }
 
   #handOver(): void {

@@ -1,6 +1,7 @@
 // Looks at a durable subscription through a consumer that has no permits, and so takes no message.
 import type { Link } from '../../../../seam/link.js';
 import { show } from '../../../../support/options.js';
+import { sleepOn } from '../../../../support/promises.js';
 import type { Topic } from '../../names.js';
 import { Attachment } from '../attachment.js';
 import type { Cluster } from '../cluster.js';
@@ -31,7 +32,7 @@ export class Probe {
       if (isRefusal(error, 'NotAllowedError') && /durable subscription/i.test(error.message)) return true;
       throw error;
     }
-    await new Promise<void>((resolve) => this.#link.after(CLEAN_UP_MS, resolve));
+    await sleepOn(this.#link, CLEAN_UP_MS);
     return false;
   }
 

@@ -7,6 +7,7 @@ import type { SchemaDefinition } from '../../../../seam/schemas.js';
 import { MillraceError, toMillraceError } from '../../../../support/errors.js';
 import { invalid } from '../../../../support/options.js';
 import { parseAnyTopic, overlap } from '../../names.js';
+import { Permits } from '../../permits.js';
 import type { Notice } from '../connection.js';
 import { comparePlaces, parseId, type Place } from '../ids.js';
 import type { MessageFrame } from '../wire/message.js';
@@ -16,7 +17,6 @@ import { parseTarget } from './cursor.js';
 import type { BinaryDelivery } from './delivery.js';
 import { Feed } from './feed.js';
 import type { Partition } from './partition.js';
-import { Permits } from './permits.js';
 import { watchSilence } from './silence.js';
 import type { Start } from './unpacker.js';
 

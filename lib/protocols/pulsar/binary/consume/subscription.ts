@@ -3,6 +3,7 @@ import type { Source, Subscription, SubscriptionSpec } from '../../../../seam/co
 import type { Link } from '../../../../seam/link.js';
 import { MillraceError, permanent } from '../../../../support/errors.js';
 import { invalidOption } from '../../../../support/options.js';
+import { notOnePartition } from '../../message-id.js';
 import {
   checkName,
   distinctTopics,
@@ -101,12 +102,7 @@ function checkOptions(spec: SubscriptionSpec, topics: readonly Topic[]): void {
 function checkTarget(target: Target, partitions: readonly Topic[]): void {
   if (!isMessage(target)) return;
   const [only, ...others] = partitions;
-  if (!only || others.length > 0) {
-    throw new MillraceError(
-      'UNSUPPORTED',
-      'A message id is a place in one partition of one topic. To move several, use new Date(message.publishTime)',
-    );
-  }
+  if (!only || others.length > 0) throw notOnePartition();
   if (target.partition !== undefined && !only.fullName.endsWith(`-partition-${target.partition}`)) {
     throw invalidOption(
       `messageId lies in partition ${target.partition} of a topic, not in ${only.fullName}`,

@@ -1,19 +1,24 @@
 // Turns the core's credit into permits, which count messages only and cannot be taken back.
 // - Permits follow from the balances alone, so what an entry cost beyond the messages it gave is asked for again.
 // - The permits out never exceed the balance of messages. Bytes are judged from the sizes seen so far.
-import { SizeEstimate } from '../../size-estimate.js';
+// - While both balances last, at least one permit is out.
 
+/** Far below the 32 bits in which Pulsar counts. */
+const MAX_PERMITS = 2 ** 24;
 const MAX_FLOW = 2 ** 31 - 1;
+/** The expected size jumps up to a larger message, and sinks this part of the way to a smaller one. */
+const SINK_RATE = 1 / 16;
 
 export class Permits {
-  readonly #sizes: SizeEstimate;
   #messages = 0;
   #bytes = 0;
   /** Below zero when a batch overdrew them. */
   #out = 0;
+  /** While it is unknown, credit affords one permit at a time. */
+  #expectedSize: number | undefined;
 
   constructor(expectedSize?: number) {
-    this.#sizes = new SizeEstimate(expectedSize);
+    this.#expectedSize = expectedSize;
   }
 
   get hasCredit(): boolean {
@@ -30,9 +35,16 @@ export class Permits {
     this.#bytes += bytes;
   }
 
+  /** These have been given to the core. */
+  spend(messages: number, bytes: number): void {
+    this.grant(-messages, -bytes);
+  }
+
   /** The broker took `cost` permits for an entry of this many bytes. */
   used(cost: number, bytes: number): void {
-    this.#sizes.saw(bytes / Math.max(1, cost));
+    const size = bytes / Math.max(1, cost);
+    const expected = this.#expectedSize ?? size;
+    this.#expectedSize = Math.max(size, expected - (expected - size) * SINK_RATE);
     this.#out -= cost;
   }
 
@@ -46,9 +58,10 @@ export class Permits {
   }
 
   /** How many to send now, which is none until half are used. `heldBytes` are kept outside the core's queue. */
-  topUp(heldBytes: number): number {
+  topUp(heldBytes = 0): number {
     if (!this.hasCredit) return 0;
-    const wanted = this.#sizes.permitsFor(this.#messages, this.#bytes - heldBytes);
+    const fitting = Math.floor((this.#bytes - heldBytes) / Math.max(1, this.#expectedSize ?? Infinity));
+    const wanted = Math.min(this.#messages, Math.max(1, fitting), MAX_PERMITS);
     const count = Math.min(wanted - this.#out, MAX_FLOW);
     if (count < this.#out) return 0;
     this.#out += count;
