@@ -136,6 +136,25 @@ for (const [release, transport] of NATS_TARGETS) {
         await work(1500);
         expect(consumer.stats().queued).to.equal(10);
         expect(texts(await pull(consumer, 120))).to.deep.equal(numbers(120));
+        expect(rig.warnings()).to.deep.equal([]);
+      });
+
+      it('warns when the server has shuffled what it takes over', async () => {
+        await rig.addStream();
+        await rig.addDurable({
+          priority_policy: 'pinned_client',
+          priority_groups: ['g'],
+          priority_timeout: SECOND,
+        });
+        await rig.stage.publish(4);
+        const predecessor = await rig.peer.client.consumers.get(rig.stream, 'work');
+        const held = [];
+        for await (const message of await predecessor.fetch({ max_messages: 4, group: 'g' }))
+          held.push(message);
+        for (const at of [1, 2, 0, 3]) held[at].nak();
+        expect(texts(await pull(await replica(failover), 4))).to.deep.equal(['1', '2', '0', '3']);
+        expect(rig.warnings()).to.have.length(1);
+        expect(rig.warnings()[0]).to.contain(`message ${rig.stream}:1 came after later ones`);
       });
 
       it('keeps the order of 60,000 messages of 0 to 200 bytes through a small byte window', async () => {

@@ -14,6 +14,7 @@ import type { Feed } from './feed.js';
 import type { Monitor } from './monitor.js';
 import { BEATS_PER_PULL, costOf, lacksPin, PIN_BID_MS, pullRequest } from './pull-request.js';
 import { type Credit, type PullSize, PullSizer } from './pull-size.js';
+import { TakeoverWatch } from './takeover.js';
 
 /** The session, as its puller sees it. */
 export interface PullOwner {
@@ -59,6 +60,7 @@ export class Puller {
   readonly #owner: PullOwner;
   readonly #sizer: PullSizer;
   readonly #pulls = new Set<Pull>();
+  #takeover: TakeoverWatch | undefined;
   #isWatching = false;
 
   constructor(api: Api, feed: Feed, monitor: Monitor, owner: PullOwner) {
@@ -178,7 +180,10 @@ export class Puller {
     if (pull.isFresh) pull.ackPrefix = ackPrefixLength(raw);
     const delivery = new StreamDelivery(raw, feed, pull.ackPrefix);
     if (pull.isFresh && lacksPin(feed)) this.#setPin(readHeader(delivery.headers(), PIN_HEADER));
-    if (feed.admit(delivery, this.#api.connection)) feed.arrived.push(delivery);
+    if (feed.admit(delivery, this.#api.connection)) {
+      feed.arrived.push(delivery);
+      if (this.#takeover?.see(delivery) === false) this.#takeover = undefined;
+    }
     const cost = costOf(raw, pull.pin ?? feed.pin);
     this.#sizer.took(delivery, cost);
     this.#monitor.delivered();
@@ -234,6 +239,7 @@ export class Puller {
 
   #setPin(pin: string | undefined): void {
     this.#feed.pin = pin;
+    this.#takeover = pin === undefined ? undefined : new TakeoverWatch(this.#api.link);
     this.#owner.pinChanged();
   }
 
