@@ -50,7 +50,10 @@ export class Partition<T> {
 
   add(item: T): void {
     this.#added++;
-    const length = this.#openBatch.push(item);
+    const batch = this.#openBatch;
+    // V8 calls `push` out of line once it has seen an empty array take its first object.
+    batch[batch.length] = item;
+    const { length } = batch;
     if (length === this.#batchSize) {
       this.#fullBatches.push(this.#closeBatch());
       this.#announce();

@@ -18,10 +18,12 @@ export class PendingSend implements Outgoing {
   declare readonly properties: Content['properties'];
   declare readonly eventTime: number | undefined;
   readonly outcome: Promise<string>;
-  readonly sentAt = performance.now();
+  readonly sentAt = Math.ceil(performance.now());
   isPending = true;
   /** The number of the write that took it to the current link. */
   write = Infinity;
+  previous: PendingSend | undefined;
+  next: PendingSend | undefined;
   readonly #owner: SendOwner;
   readonly #round: Round;
   #resolve!: (id: string) => void;

@@ -8,6 +8,7 @@ import type { Content, ProducerSession, Publication } from '../seam/publishing.j
 import { startDeadline } from '../support/deadline.js';
 import { Deque } from '../support/deque.js';
 import { MillraceError } from '../support/errors.js';
+import { LinkedList } from '../support/linked-list.js';
 import type { ConnectionPool } from '../transport/pool.js';
 import { Reconnector } from '../transport/reconnector.js';
 import { PendingSend, type Round, type SendOwner } from './pending-send.js';
@@ -35,7 +36,7 @@ export class Publisher implements SendOwner {
   readonly #batches: BatchQueue<PendingSend>;
   readonly #waiting = new Deque<PendingSend>();
   /** In the BatchQueue or written, in order. */
-  readonly #admitted = new Set<PendingSend>();
+  readonly #admitted = new LinkedList<PendingSend>();
   #admittedBytes = 0;
   #unwrittenBytes = 0;
   #isCongested = false;
@@ -110,7 +111,7 @@ export class Publisher implements SendOwner {
     this.#refusal ??= new MillraceError('CLOSED', text, { cause });
     const cutOff =
       cause ?? new MillraceError('CLOSED', 'The producer closed before the broker confirmed this message');
-    for (const send of [...this.#admitted, ...this.#waiting.take()]) send.refused(cutOff);
+    for (const send of [...this.#admitted.toArray(), ...this.#waiting.take()]) send.refused(cutOff);
     await Promise.all([this.#link.close(SOCKET_GRACE_MS), this.#batches.shutdown()]);
   }
 
@@ -173,11 +174,11 @@ export class Publisher implements SendOwner {
   };
 
   #takeBack(): void {
-    for (const send of [...this.#admitted].reverse()) {
+    for (const send of this.#admitted.toArray().reverse()) {
+      this.#admitted.delete(send);
       send.write = Infinity;
       this.#waiting.unshift(send);
     }
-    this.#admitted.clear();
     this.#admittedBytes = 0;
   }
 
@@ -188,7 +189,7 @@ export class Publisher implements SendOwner {
     const text = `The broker did not confirm the message within sendTimeoutMs (${sendTimeoutMs})`;
     const error = new MillraceError('TIMEOUT', `${text}. It may or may not be stored`);
     for (;;) {
-      const oldest = this.#admitted.values().next().value ?? this.#nextWaiting();
+      const oldest = this.#admitted.first ?? this.#nextWaiting();
       if (!oldest) return;
       const movedUpAt = oldest.write >= this.#lastStoredWrite ? this.#lastStoredAt : -Infinity;
       const leftMs = Math.max(oldest.sentAt, movedUpAt) + sendTimeoutMs - now;

@@ -176,16 +176,19 @@ function validated(
 
 function encodeBytes(value: unknown): Uint8Array {
   if (typeof value === 'string') return platform.encodeText(value);
-  const bytes = isArrayBuffer(value) ? new Uint8Array(value) : value;
-  if (!ArrayBuffer.isView(bytes)) {
+  if (!ArrayBuffer.isView(value)) {
+    if (isArrayBuffer(value)) return encodeBytes(new Uint8Array(value));
     throw invalid(
       'The value',
       'a string or bytes, unless the producer has a schema such as Schema.json()',
       value,
     );
   }
-  const copy = platform.allocate(bytes.byteLength);
-  copy.set(new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.byteLength));
+  const copy = platform.allocate(value.byteLength);
+  const isBytewise = (value as Uint8Array).BYTES_PER_ELEMENT === 1;
+  copy.set(
+    isBytewise ? (value as Uint8Array) : new Uint8Array(value.buffer, value.byteOffset, value.byteLength),
+  );
   return copy;
 }
 

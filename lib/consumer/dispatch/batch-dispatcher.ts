@@ -56,7 +56,7 @@ export class BatchDispatcher implements Dispatcher, CallOwner<BatchCall> {
       const hasHalves = this.#halved.length > 0 && !intake.isolating;
       // Probes take turns between the two kinds of work, so that no one bad message is probed for ever.
       const prefersHalves = hasHalves && !(isProbe && slots.started % 2 === 0);
-      if (!slots.gatesAllow) return;
+      if (!slots.gateAllows) return;
       if (!prefersHalves && this.#gather(isProbe)) this.#runGathered();
       else if (!hasHalves || !this.#runNextHalf()) return;
     }

@@ -28,7 +28,7 @@ export class ListenerDispatcher implements Dispatcher, CallOwner<Envelope> {
 
   drain(): void {
     const { admission, slots, attempts, circuit, counters } = this.#uses;
-    while (slots.hasFree && admission.hasCandidates && slots.gatesAllow) {
+    while (slots.hasFree && admission.hasCandidates && slots.gateAllows) {
       const envelope = admission.next(circuit?.isOpen ?? false);
       if (!envelope) return;
       if (envelope.stage === 'retrying') counters.retried++;

@@ -16,6 +16,7 @@ import { Attempts } from './attempts.js';
 import { BatchDispatcher } from './batch-dispatcher.js';
 import { CircuitBreaker } from './circuit-breaker.js';
 import type { Dispatcher } from './dispatcher.js';
+import { bothGates } from './gate.js';
 import type { Intake } from './intake.js';
 import { type Call, intercepted } from './interceptors.js';
 import type { KeyOrder } from './key-order.js';
@@ -67,8 +68,8 @@ export function startListening(uses: Setup): Listening {
         reporter.warn(new MillraceError('INVALID_STATE', text), message);
       },
     });
-  const gates = [circuit, rateLimit && new RateLimit(rateLimit, wake)].filter((gate) => gate !== undefined);
-  const slots = new Slots(concurrency.count, counters, gates);
+  const gate = bothGates(circuit, rateLimit && new RateLimit(rateLimit, wake));
+  const slots = new Slots(concurrency.count, counters, gate);
   const hasFreeSlot = (): boolean => slots.hasFree && !circuit?.isOpen;
   const overflow = new KeyOverflow({
     limit: settings.maxWaitingForKey,

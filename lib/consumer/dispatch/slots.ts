@@ -1,4 +1,4 @@
-// The places in which listener calls run. At most `count` run at once, and each passes the gates first.
+// The places in which listener calls run. At most `count` run at once, and each passes the gate first.
 import type { Counters } from '../state/counters.js';
 import { isThenable } from '../../support/promises.js';
 import type { Gate } from './gate.js';
@@ -13,14 +13,14 @@ export interface CallOwner<Work> {
 export class Slots {
   readonly #count: number;
   readonly #counters: Counters;
-  readonly #gates: readonly Gate[];
+  readonly #gate: Gate | undefined;
   readonly #idle: Slot[] = [];
   #started = 0;
 
-  constructor(count: number, counters: Counters, gates: readonly Gate[]) {
+  constructor(count: number, counters: Counters, gate: Gate | undefined) {
     this.#count = count;
     this.#counters = counters;
-    this.#gates = gates;
+    this.#gate = gate;
   }
 
   /** How many calls have started so far. */
@@ -33,9 +33,8 @@ export class Slots {
   }
 
   /** If false, a drain follows when that may have changed. */
-  get gatesAllow(): boolean {
-    for (const gate of this.#gates) if (!gate.allows()) return false;
-    return true;
+  get gateAllows(): boolean {
+    return this.#gate?.allows() ?? true;
   }
 
   run<Work, Argument>(
@@ -44,30 +43,30 @@ export class Slots {
     listener: (argument: Argument) => unknown,
     argument: Argument,
   ): void {
-    const slot = this.#idle.pop() ?? new Slot(this.#vacate);
-    slot.occupy(owner, work, ++this.#started);
+    const call = ++this.#started;
+    let isOver = true;
     this.#counters.running++;
-    let result: unknown;
     try {
-      result = listener(argument);
-      if (isThenable(result)) result = Promise.resolve(result).then(slot.fulfilled, slot.rejected);
-      else result = undefined;
+      const result = listener(argument);
+      if (isThenable(result)) {
+        (this.#idle.pop() ?? new Slot(this.#vacate)).await(result, owner, work, call);
+        isOver = false;
+      }
     } catch (error) {
-      this.#passed();
-      slot.threw(error);
+      this.#gate?.started();
+      this.#counters.running--;
+      owner.threw(work, error);
       return;
     }
-    this.#passed();
-    if (!result) slot.returned();
+    // After the call's start and not before, so that no clock can see a rate limit exceeded.
+    this.#gate?.started();
+    if (!isOver) return;
+    this.#counters.running--;
+    owner.returned(work, call);
   }
 
   stop(): void {
-    for (const gate of this.#gates) gate.stop();
-  }
-
-  /** After the call's start and not before, so that no clock can see a rate limit exceeded. */
-  #passed(): void {
-    for (const gate of this.#gates) gate.started();
+    this.#gate?.stop();
   }
 
   readonly #vacate = (slot: Slot): void => {
@@ -76,7 +75,7 @@ export class Slots {
   };
 }
 
-/** It is used for one call after another, so that a call needs no closures of its own. */
+/** It awaits one async call after another, so that a call needs no closures of its own. */
 class Slot {
   readonly #vacate: (slot: Slot) => void;
   #owner!: CallOwner<unknown>;
@@ -87,29 +86,24 @@ class Slot {
     this.#vacate = vacate;
   }
 
-  occupy(owner: CallOwner<unknown>, work: unknown, call: number): void {
+  await(result: PromiseLike<unknown>, owner: CallOwner<unknown>, work: unknown, call: number): void {
     this.#owner = owner;
     this.#work = work;
     this.#call = call;
-  }
-
-  returned(): void {
-    this.#owner.returned(this.#leave(), this.#call);
-  }
-
-  threw(error: unknown): void {
-    this.#owner.threw(this.#leave(), error);
+    void Promise.resolve(result).then(this.#fulfilled, this.#rejected);
   }
 
   // The freed slot takes its next work at once, within the executor's time slice, and needs no drain task.
-  readonly fulfilled = (): void => {
-    this.returned();
-    this.#owner.drain();
+  readonly #fulfilled = (): void => {
+    const owner = this.#owner;
+    owner.returned(this.#leave(), this.#call);
+    owner.drain();
   };
 
-  readonly rejected = (error: unknown): void => {
-    this.threw(error);
-    this.#owner.drain();
+  readonly #rejected = (error: unknown): void => {
+    const owner = this.#owner;
+    owner.threw(this.#leave(), error);
+    owner.drain();
   };
 
   #leave(): unknown {

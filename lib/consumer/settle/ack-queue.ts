@@ -99,7 +99,7 @@ export class AckQueue {
 
   #send(source: Origin, batch: readonly Envelope[]): Promise<void> {
     if (this.#held) return this.#held.then(() => this.#send(source, batch));
-    const settlements = sort(batch);
+    const settlements = sort(batch, source);
     this.#countLost(settlements.lost);
     return this.#confirm(source, settlements);
   }
@@ -140,18 +140,22 @@ export class AckQueue {
   }
 }
 
-function sort(batch: readonly Envelope[]): Settlements {
-  const acks: Delivery[] = [];
+function sort(batch: readonly Envelope[], { history }: Origin): Settlements {
+  // Made at its full length, since an array that grows leaves three times its size in garbage.
+  const acks = new Array<Delivery>(batch.length);
   const nacks: Nack[] = [];
+  let count = 0;
   let lost = 0;
   let newest = 0;
-  for (const { delivery, setbacks, settlement, arrival } of batch) {
+  for (const { delivery, setbacks, arrival } of batch) {
+    const settlement = history.settlementOf(arrival);
     newest = Math.max(newest, arrival);
     if (setbacks?.nackDelayMs !== undefined) {
       // A lost nack costs nothing: the message returns anyway.
       if (settlement === 'wanted') nacks.push({ delivery, delayMs: setbacks.nackDelayMs });
-    } else if (settlement === 'wanted') acks.push(delivery);
+    } else if (settlement === 'wanted') acks[count++] = delivery;
     else if (settlement === 'lost') lost++;
   }
+  acks.length = count;
   return { acks, nacks, lost, newest };
 }

@@ -122,27 +122,27 @@ export class Envelope {
   }
 
   handOut(): void {
-    this.#enter('in-hand');
+    this.#stage = 'in-hand';
+    this.cancelTimer();
   }
 
   awaitRetry(): void {
-    this.#enter('retrying');
+    this.#stage = 'retrying';
+    this.cancelTimer();
   }
 
   beginDeadLetter(): void {
-    this.#enter('dead-lettering');
+    this.#stage = 'dead-lettering';
+    this.cancelTimer();
   }
 
   settle(byReturning = false): void {
-    this.#enter(byReturning ? 'auto-acked' : 'settled');
+    this.#stage = byReturning ? 'auto-acked' : 'settled';
+    this.cancelTimer();
   }
 
   release(): void {
-    this.#enter('released');
-  }
-
-  #enter(stage: Stage): void {
-    this.#stage = stage;
+    this.#stage = 'released';
     this.cancelTimer();
   }
 }

@@ -1,58 +1,45 @@
 import type { Countdown } from '../../support/countdown.js';
+import { LinkedList } from '../../support/linked-list.js';
 import type { Envelope } from './envelope.js';
 
 /**
  * The messages that the consumer is busy with, in the order in which it took them up: running, unsettled,
- * waiting for a retry or being dead-lettered. The list runs through the envelopes, so it allocates nothing.
+ * waiting for a retry or being dead-lettered.
  */
 export class InFlight {
-  #oldest: Envelope | undefined;
-  #newest: Envelope | undefined;
-  #size = 0;
+  readonly #list = new LinkedList<Envelope>();
   #turns = 0;
   #watchers: readonly (() => void)[] = [];
   #lookDue = false;
 
   get size(): number {
-    return this.#size;
+    return this.#list.size;
   }
 
   get oldest(): Envelope | undefined {
-    return this.#oldest;
+    return this.#list.first;
   }
 
   add(envelope: Envelope, now: number): void {
     envelope.turn = ++this.#turns;
     envelope.since = Math.floor(now);
-    envelope.previous = this.#newest;
-    if (this.#newest) this.#newest.next = envelope;
-    else this.#oldest = envelope;
-    this.#newest = envelope;
-    this.#size++;
+    this.#list.add(envelope);
   }
 
   /** Does nothing if it is not here. */
   remove(envelope: Envelope): void {
-    const { previous, next } = envelope;
-    if (previous) previous.next = next;
-    else if (this.#oldest === envelope) this.#oldest = next;
-    else return;
-    if (next) next.previous = previous;
-    else this.#newest = previous;
-    envelope.previous = envelope.next = undefined;
-    this.#size--;
-    this.changed();
+    if (this.#list.delete(envelope)) this.changed();
   }
 
   /** Oldest first, up to the one that was added as `lastTurn`. */
   list(lastTurn = Infinity): Envelope[] {
     const listed: Envelope[] = [];
-    for (let at = this.#oldest; at && at.turn <= lastTurn; at = at.next) listed.push(at);
+    for (let at = this.oldest; at && at.turn <= lastTurn; at = at.next) listed.push(at);
     return listed;
   }
 
   some(matches: (envelope: Envelope) => boolean): boolean {
-    let at = this.#oldest;
+    let at = this.oldest;
     while (at && !matches(at)) at = at.next;
     return at !== undefined;
   }

@@ -1,6 +1,7 @@
 // The deliveries from one durable that this consumer has and has not settled.
-// - `#list` has them all in arrival order, among settled ones that are swept out once they are the majority.
+// - `#line` has them all in arrival order. Settled ones leave its head at once, and the rest of it once they are the majority.
 // - A copy cannot have a sequence above all earlier ones, so `#index` is built only when redeliveries come.
+import { Deque } from '../../../support/deque.js';
 import type { StreamDelivery } from './delivery.js';
 
 function isHeld({ standing }: StreamDelivery): boolean {
@@ -8,10 +9,11 @@ function isHeld({ standing }: StreamDelivery): boolean {
 }
 
 export class HeldDeliveries {
-  #list: StreamDelivery[] = [];
+  readonly #line = new Deque<StreamDelivery>();
   #index: Map<number, StreamDelivery> | undefined;
   #highest = 0;
-  #releases = 0;
+  /** How many in the line are no longer held. */
+  #settled = 0;
 
   /** Holds the delivery, unless it is a copy of one that is held: then gives that one. */
   admit(delivery: StreamDelivery): StreamDelivery | undefined {
@@ -19,39 +21,46 @@ export class HeldDeliveries {
     if (sequence > this.#highest) {
       this.#highest = sequence;
     } else {
-      this.#index ??= new Map(this.#list.map((each) => [each.sequence, each]));
+      this.#index ??= new Map(this.all().map((each) => [each.sequence, each]));
       const original = this.#index.get(sequence);
       if (original && isHeld(original)) {
         if (original.publishTime() === delivery.publishTime()) return original;
         // A crash cost the stream its last messages, and their sequences were used again.
         original.standing = 'void';
+        this.#settled++;
       }
     }
-    this.#list.push(delivery);
+    this.#line.push(delivery);
     this.#index?.set(sequence, delivery);
     return undefined;
   }
 
   release(deliveries: readonly StreamDelivery[]): void {
-    for (const delivery of deliveries) if (isHeld(delivery)) delivery.standing = 'settled';
-    this.#releases += deliveries.length;
-    if (this.#releases * 2 >= this.#list.length) this.#sweep();
+    const line = this.#line;
+    for (const delivery of deliveries) {
+      if (!isHeld(delivery)) continue;
+      delivery.standing = 'settled';
+      this.#settled++;
+    }
+    for (let head; (head = line.peek()) && !isHeld(head); line.shift()) {
+      this.#settled--;
+      if (this.#index?.get(head.sequence) === head) this.#index.delete(head.sequence);
+    }
+    if (this.#settled * 2 >= line.length) this.all();
   }
 
+  /** Sweeps the line too. */
   all(): readonly StreamDelivery[] {
-    this.#sweep();
-    return this.#list;
+    const held = this.#line.take().filter(isHeld);
+    for (const delivery of held) this.#line.push(delivery);
+    this.#index = undefined;
+    this.#settled = 0;
+    return held;
   }
 
   voidAll(): void {
-    for (const delivery of this.#list) delivery.standing = 'void';
+    for (const delivery of this.all()) delivery.standing = 'void';
     this.#highest = 0;
-    this.#sweep();
-  }
-
-  #sweep(): void {
-    this.#list = this.#list.filter(isHeld);
-    this.#index = undefined;
-    this.#releases = 0;
+    this.all();
   }
 }

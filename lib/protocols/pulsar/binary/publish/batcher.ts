@@ -107,7 +107,8 @@ export class Batcher {
 }
 
 /** Moves each message up to the last one with the same keys, unless it would pass one with either of them. */
-function groupedByKey(messages: readonly Outgoing[]): Outgoing[] {
+function groupedByKey(messages: readonly Outgoing[]): readonly Outgoing[] {
+  if (messages.every((message) => haveSameKeys(message, messages[0] as Outgoing))) return messages;
   const groups: Entry['messages'][] = [];
   // One map for both, since consumers order by `orderingKey ?? key`.
   const lastGroupWith = new Map<string | undefined, Entry['messages']>();
