@@ -53,8 +53,8 @@ export class Admission {
    */
   next(prefersFresh: boolean, batch?: Batch): Envelope | undefined {
     const { keys, intake } = this.#uses;
-    while (this.hasCandidates && this.allowsStep()) {
-      const ready = intake.isolating ? undefined : keys.ready.peek();
+    while (this.allowsStep()) {
+      const ready = keys.ready.length === 0 || intake.isolating ? undefined : keys.ready.peek();
       const head = !ready || prefersFresh ? intake.peek() : undefined;
       const candidate = head ?? ready;
       if (!candidate || !intake.flowing || (batch && !batch.fits(candidate))) return undefined;
@@ -81,8 +81,17 @@ export class Admission {
 
   /** Takes the head out of the line. True if it may start now. */
   #admit(head: Envelope, batch: Batch | undefined): boolean {
-    const { keys, queue, overflow, inFlight, intake, settler, claimsLazily } = this.#uses;
-    const key = !claimsLazily || keys.anyHeld || head.setbacks?.rejection ? this.#orderKey(head) : undefined;
+    const { keys, queue, claimsLazily } = this.#uses;
+    if (claimsLazily && !keys.anyHeld && !head.setbacks?.rejection) {
+      queue.take();
+      return true;
+    }
+    return this.#claim(head, batch);
+  }
+
+  #claim(head: Envelope, batch: Batch | undefined): boolean {
+    const { keys, queue, overflow, inFlight, intake, settler } = this.#uses;
+    const key = this.#orderKey(head);
     // orderBy may have paused the consumer, or moved the queue.
     if (!intake.flowing || queue.peek() !== head) return false;
     const rejection = head.setbacks?.rejection;

@@ -164,6 +164,7 @@ export class ReceiverQueue {
   }
 
   #replenish(): void {
+    if (this.#messageCredit.low.size + this.#byteCredit.low.size === 0) return;
     const used = this.#queued + this.#reserved;
     const usedBytes = this.#queuedBytes + this.#reservedBytes;
     const isDue =

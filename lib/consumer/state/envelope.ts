@@ -151,14 +151,16 @@ export function byArrival(a: Envelope, b: Envelope): number {
   return a.arrival - b.arrival;
 }
 
+/** A source's messages come in runs, so the map is consulted once for each run. */
 export function bySource(envelopes: Envelope[]): Map<Origin, Envelope[]> {
-  const first = envelopes[0]?.source;
-  if (first && envelopes.every(({ source }) => source === first)) return new Map([[first, envelopes]]);
   const parts = new Map<Origin, Envelope[]>();
-  for (const envelope of envelopes) {
-    const part = parts.get(envelope.source);
-    if (part) part.push(envelope);
-    else parts.set(envelope.source, [envelope]);
+  for (let start = 0, end = 0; start < envelopes.length; start = end) {
+    const { source } = envelopes[start] as Envelope;
+    while (end < envelopes.length && (envelopes[end] as Envelope).source === source) end++;
+    if (end - start === envelopes.length) return parts.set(source, envelopes);
+    const part = parts.get(source) ?? [];
+    for (let at = start; at < end; at++) part.push(envelopes[at] as Envelope);
+    parts.set(source, part);
   }
   return parts;
 }
