@@ -1,6 +1,7 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { Deque } from '../../lib/support/deque.js';
+import { LinkedList } from '../../lib/support/linked-list.js';
 import { MinHeap } from '../../lib/support/min-heap.js';
 import { nextTurn, range } from '../support/waiting.js';
 
@@ -37,6 +38,25 @@ describe('Deque', () => {
     await nextTurn();
     globalThis.gc();
     expect([removed.deref(), deque.length]).to.deep.equal([undefined, 39]);
+  });
+});
+
+describe('LinkedList', () => {
+  it('behaves as a Set does, whichever item leaves or comes back', () => {
+    const property = fc.property(commands('add', 'delete'), (steps) => {
+      const items = range(21).map((id) => ({ id, previous: undefined, next: undefined }));
+      const list = new LinkedList();
+      const set = new Set();
+      const ids = (some) => some.map(({ id }) => id);
+      for (const [kind, id] of steps) {
+        const item = items[id];
+        expect(list.has(item)).to.equal(set.has(item));
+        if (kind === 'delete') expect(list.delete(item)).to.equal(set.delete(item));
+        else if (!set.has(item)) for (const target of [list, set]) target.add(item);
+        expect([list.size, ids(list.toArray())]).to.deep.equal([set.size, ids([...set])]);
+      }
+    });
+    fc.assert(property, { seed: 1, numRuns: 50 });
   });
 });
 
