@@ -58,8 +58,10 @@ export class Vigil {
   }
 }
 
-/** Messages that only join a queue are no movement. */
+/** Messages that only join a queue are no movement. The start of a call on the last one that waited is. */
 function hasMoved(before, now) {
+  const waiting = ({ queued, waitingForKey }) => queued + waitingForKey;
+  if (waiting(before) > 0 && waiting(now) === 0) return true;
   const counts = [
     'acked',
     'nacked',
