@@ -112,6 +112,29 @@ describe('A Pulsar consumer session', () => {
       expect(link.wires.flatMap((wire) => wire.sentOfType(undefined))).to.be.empty;
     });
 
+    for (const [looks, title] of [
+      [3, 'moves the cursor only once the service has detached, since a late ack would undo the move'],
+      [Infinity, 'stops waiting for that when a replica has the same name'],
+    ]) {
+      it(title, async () => {
+        const clock = fakeTime();
+        let seen = 0;
+        let seenAtTheMove;
+        const admin = ({ method, url }) => {
+          if (method === 'POST') seenAtTheMove = seen;
+          if (!url.pathname.endsWith('/stats')) return undefined;
+          const names = ++seen < looks ? ['other', 'mill'] : ['other'];
+          return [
+            200,
+            { subscriptions: { billing: { consumers: names.map((consumerName) => ({ consumerName })) } } },
+          ];
+        };
+        const { session } = await openSession({ consumerName: 'mill' }, fakeLink({ admin }));
+        await Promise.all([session.seek('Earliest'), clock.tickAsync(3000)]);
+        expect(seenAtTheMove).to.equal(Math.min(looks, 50));
+      });
+    }
+
     it('has a route for each kind of target', async () => {
       const { link, session } = await openSession();
       for (const target of ['Latest', { messageId: ids.batched }, 'Earliest']) await session.seek(target);

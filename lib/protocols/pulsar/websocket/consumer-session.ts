@@ -12,6 +12,7 @@ import type {
 import type { Link } from '../../../seam/link.js';
 import { MillraceError } from '../../../support/errors.js';
 import { show } from '../../../support/options.js';
+import { sleepOn } from '../../../support/promises.js';
 import { type Admin, consumersIn } from '../admin.js';
 import { positionOf } from '../message-id.js';
 import { uniqueName } from '../names.js';
@@ -43,6 +44,8 @@ export interface SessionOwner {
 
 /** Pulsar forgets a delivery after an hour, less the time that it took to get here. */
 const REMEMBERED_MS = 55 * 60_000;
+const DETACH_LOOKS = 50;
+const DETACH_PAUSE_MS = 40;
 
 export class PulsarConsumerSession implements ConsumerSession<Delivered>, SocketOwner {
   readonly #link: Link;
@@ -216,12 +219,26 @@ export class PulsarConsumerSession implements ConsumerSession<Delivered>, Socket
     this.#stallWatch?.stop();
     this.#sink.reset();
     await closing;
+    await this.#untilDetached();
     let start: Start = { position: 'Earliest' };
     try {
       start = await move();
     } finally {
       this.#owner.moved(start);
       await this.#connectAgain(start);
+    }
+  }
+
+  /**
+   * The service sends the broker its last acks after the socket has closed, and then detaches. An ack that meets a
+   * move can undo it. The wait is bounded, since a replica may have the same name.
+   */
+  async #untilDetached(): Promise<void> {
+    const { topic, durableName, consumerName } = this.#spec;
+    for (let look = 0; durableName !== undefined && look < DETACH_LOOKS; look++) {
+      const partitions = await this.#admin.ifPrompt(this.#admin.statistics(topic, durableName));
+      if (!partitions?.flatMap(consumersIn).some((each) => each.consumerName === consumerName)) return;
+      await sleepOn(this.#link, DETACH_PAUSE_MS);
     }
   }
 
