@@ -12,7 +12,7 @@ function connect({ url, library }) {
 }
 
 export async function consume(run, tally, fail) {
-  const { topic, subscription, style, window } = run;
+  const { topic, subscription, style, window, maxNumMessages } = run;
   const handle = (message, consumer) => {
     tally.read(message.getData());
     consumer.acknowledge(message).catch(fail);
@@ -22,6 +22,7 @@ export async function consume(run, tally, fail) {
     subscription,
     subscriptionType: 'Shared',
     receiverQueueSize: window,
+    batchReceivePolicy: { maxNumMessages },
     ...(style === 'listener' && { listener: handle }),
   });
   const receiveAll = async () => {

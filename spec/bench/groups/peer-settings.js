@@ -1,22 +1,38 @@
-// Shows which refill threshold suits nats.js best on this machine. 750 is its default at this window.
+// Shows which settings suit the peers best on this machine.
 import { backlogCase } from '../measure/backlog.js';
 import { PEER, SMALL } from './jetstream.js';
+import { ADDON, BATCHED } from './pulsar.js';
+
+/** 750 is the default at this window. */
+const thresholds = ['callback', 'iterator'].flatMap((style) =>
+  [100, 250, 500, 750].map((threshold) =>
+    backlogCase({
+      id: `natsjs-${style}-at-${threshold}`,
+      title: `nats.js ${style}, \`threshold_messages: ${threshold}\``,
+      ...SMALL,
+      ...PEER,
+      style,
+      threshold,
+    }),
+  ),
+);
+
+/** -1, for no limit, is the default. */
+const batchSizes = [-1, 25, 50, 100, 250, 1000].map((maxNumMessages) =>
+  backlogCase({
+    id: `add-on-at-${maxNumMessages}`,
+    title: `Add-on, \`batchReceive\`, \`maxNumMessages: ${maxNumMessages}\``,
+    ...BATCHED,
+    ...ADDON,
+    style: 'batchReceive',
+    maxNumMessages,
+  }),
+);
 
 export default {
   id: 'peer-settings',
-  title: 'nats.js by `threshold_messages`, 100 B',
+  title: "The peers' settings, 100 B",
   isOptional: true,
-  cases: ['callback', 'iterator'].flatMap((style) =>
-    [100, 250, 500, 750].map((threshold) =>
-      backlogCase({
-        id: `natsjs-${style}-at-${threshold}`,
-        title: `${style}, ${threshold}`,
-        ...SMALL,
-        ...PEER,
-        style,
-        threshold,
-      }),
-    ),
-  ),
+  cases: [...thresholds, ...batchSizes],
   rows: [],
 };

@@ -3,14 +3,16 @@ import { backlogCase } from '../measure/backlog.js';
 import { sendingCase } from '../measure/sending.js';
 import { atLeast, atMost, ratio, WARM_UP } from './targets.js';
 
-const ADDON = {
-  client: 'pulsar-client',
+/** With no `maxNumMessages`, each `batchReceive` waits out its 100 ms. The group peer-settings compares the choices. */
+const PROGRAM = { client: 'pulsar-client', maxNumMessages: 100 };
+export const ADDON = {
+  ...PROGRAM,
   async extras() {
     const { path, env } = await pulsarAddon();
     return { library: path, env };
   },
 };
-const DROP_IN = { client: 'pulsar-client', library: 'millrace/pulsar-client' };
+const DROP_IN = { ...PROGRAM, library: 'millrace/pulsar-client' };
 
 const backlog = (count, maxMessages, sending) => ({
   broker: 'pulsar',
@@ -19,7 +21,7 @@ const backlog = (count, maxMessages, sending) => ({
   sending: { batching: { maxMessages }, ...sending },
 });
 const UNBATCHED = backlog(40_000, 1);
-const BATCHED = backlog(200_000, 100);
+export const BATCHED = backlog(200_000, 100);
 
 /** Our listener, and the add-on's two forms. */
 function compared(id, title, fields, styles = ['batchReceive']) {
