@@ -1,5 +1,5 @@
 // A connection's requests that await an answer.
-// - One timer serves them all, so a request is given between one and two times `timeoutMs`.
+// - One timer serves them all, so a request is given between one and two times `timeoutMs`. With none, it stops.
 // - Waiting in line is not silence. While bytes are arriving, a request expires only once a later ping is answered.
 import type { Link } from '../../../seam/link.js';
 import { MillraceError } from '../../../support/errors.js';
@@ -27,7 +27,7 @@ export class Requests {
   readonly #ping: (answered: () => void) => void;
   readonly #pending = new Map<number, Pending>();
   #lastId = 0;
-  #isWatching = false;
+  #cancelWatch: (() => void) | undefined;
   #hasHeard = false;
 
   constructor(link: Link, ping: (answered: () => void) => void) {
@@ -61,20 +61,25 @@ export class Requests {
     if (name !== 'error' && name !== ANSWERS[pending.name])
       throw new RangeError(`${name} answers ${pending.name}`);
     this.#pending.delete(id);
+    if (this.#pending.size === 0) this.#unwatch();
     const isRefused = name === 'error' || answer.error !== undefined || answer.response === 'Failed';
     if (isRefused) pending.reject(refusal(pending.what, answer));
     else pending.resolve(body as never);
   }
 
   #watch(): void {
-    if (this.#isWatching || this.#pending.size === 0) return;
-    this.#isWatching = true;
+    if (this.#cancelWatch || this.#pending.size === 0) return;
     this.#hasHeard = false;
     const horizon = this.#lastId;
-    this.#link.deadline(this.#link.timeoutMs, () => {
+    this.#cancelWatch = this.#link.deadline(this.#link.timeoutMs, () => {
       if (this.#hasHeard && this.#overdue(horizon).length > 0) this.#ping(() => this.#expire(horizon));
       else this.#expire(horizon);
     });
+  }
+
+  #unwatch(): void {
+    this.#cancelWatch?.();
+    this.#cancelWatch = undefined;
   }
 
   #overdue(horizon: number): [number, Pending][] {
@@ -87,7 +92,7 @@ export class Requests {
       this.#pending.delete(id);
       reject(new MillraceError('TIMEOUT', `Pulsar did not answer a request ${what} within ${limit}`));
     }
-    this.#isWatching = false;
+    this.#unwatch();
     this.#watch();
   }
 }

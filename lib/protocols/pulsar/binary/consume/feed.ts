@@ -30,6 +30,8 @@ export interface FeedParts {
   readonly partition: Partition;
   readonly permits: Permits;
   readonly attachment: Attachment;
+  /** `activity` or `isFullOfNacks` may have changed. */
+  readonly stirred: () => void;
 }
 
 export class Feed implements UnpackerOwner, NackOutcomes {
@@ -38,6 +40,7 @@ export class Feed implements UnpackerOwner, NackOutcomes {
   readonly #partition: Partition;
   readonly #permits: Permits;
   readonly #attachment: Attachment;
+  readonly #stirred: () => void;
   readonly #unpacker: Unpacker;
   readonly #line = new Deque<Entry>();
   readonly #returned = new Deque<BinaryDelivery>();
@@ -50,12 +53,13 @@ export class Feed implements UnpackerOwner, NackOutcomes {
   #entriesReceived = 0;
   #flowsSent = 0;
 
-  constructor({ link, sink, partition, permits, attachment }: FeedParts, start: Start | undefined) {
+  constructor({ link, sink, partition, permits, attachment, stirred }: FeedParts, start: Start | undefined) {
     this.#link = link;
     this.#sink = sink;
     this.#partition = partition;
     this.#permits = permits;
     this.#attachment = attachment;
+    this.#stirred = stirred;
     this.#unpacker = new Unpacker(this, partition.decryption, partition.chunks, start);
     this.#nacks = new Nacks(link, this, partition.isPersistent);
     this.#prefix = partition.consuming.spec.readCompacted ? new AckedPrefix() : undefined;
@@ -224,6 +228,7 @@ export class Feed implements UnpackerOwner, NackOutcomes {
   }
 
   #flow(): void {
+    this.#stirred();
     if (this.#isStopped || this.#line.length + this.#returned.length > 0 || this.isFullOfNacks) return;
     const messagePermits = this.#permits.topUp(this.#partition.chunks.bytes);
     // A FLOW of 0 would end the socket.

@@ -26,6 +26,7 @@ export class Session implements ConsumerSession<BinaryDelivery>, BrokerConsumerO
   readonly #partition: Partition;
   readonly #consumer: BrokerConsumer;
   readonly #permits: Permits;
+  readonly #rouseWatch: () => void;
   #feed: Feed | undefined;
   #lastSeek: Promise<unknown> = Promise.resolve();
   #isActive = false;
@@ -38,6 +39,7 @@ export class Session implements ConsumerSession<BinaryDelivery>, BrokerConsumerO
     this.#consumer = new BrokerConsumer(link, partition, this);
     // A non-persistent topic drops what finds no permit, so it cannot wait to learn the size of its messages.
     this.#permits = new Permits(partition.isPersistent ? undefined : 0);
+    this.#rouseWatch = watchSilence(link, sink, this.#consumer, () => this.#feed);
   }
 
   async open(): Promise<void> {
@@ -47,7 +49,6 @@ export class Session implements ConsumerSession<BinaryDelivery>, BrokerConsumerO
     const start = await partition.cursor.open(this.#consumer);
     if (stopAtEnd && partition.isPersistent) partition.end ??= (await this.#consumer.bounds()).last;
     this.#startFeed(start);
-    watchSilence(this.#link, this.#sink, this.#consumer, () => this.#feed);
   }
 
   message(frame: MessageFrame): void {
@@ -172,7 +173,7 @@ export class Session implements ConsumerSession<BinaryDelivery>, BrokerConsumerO
   #startFeed(start: Start | undefined): void {
     const { attachment } = this.#consumer;
     const parts = { link: this.#link, sink: this.#sink, partition: this.#partition, permits: this.#permits };
-    this.#feed = new Feed({ ...parts, attachment }, start);
+    this.#feed = new Feed({ ...parts, attachment, stirred: this.#rouseWatch }, start);
     if (this.#isStopped) this.#feed.stop();
     else this.#feed.wake();
   }

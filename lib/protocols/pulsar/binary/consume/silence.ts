@@ -10,16 +10,20 @@ import type { Feed } from './feed.js';
 
 const CHECK_EVERY_MS = 2000;
 
+/** The watch rests once the silence is explained. Gives the function that rouses it. */
 export function watchSilence(
   link: Link,
   sink: Pick<DeliverySink, 'withheld'>,
   consumer: BrokerConsumer,
   currentFeed: () => Feed | undefined,
-): void {
+): () => void {
   let lastActivity = 0;
   let isExplained = true;
+  let isRunning = false;
+  let wasRoused = false;
 
   async function check(): Promise<void> {
+    wasRoused = false;
     const feed = currentFeed();
     const activity = feed?.hasReceived ? feed.activity : 0;
     if (activity !== lastActivity) {
@@ -47,11 +51,16 @@ export function watchSilence(
   }
 
   function checkLater(): void {
+    isRunning = wasRoused || !isExplained;
+    if (!isRunning) return;
     // A failure means that a seek or a close overtook the question, or else it shows in the acks too.
     link.after(Math.min(link.keepAliveMs, CHECK_EVERY_MS), () => void check().then(checkLater, checkLater));
   }
 
-  checkLater();
+  return () => {
+    wasRoused = true;
+    if (!isRunning) checkLater();
+  };
 }
 
 function fullOfNacks(): Withholding {

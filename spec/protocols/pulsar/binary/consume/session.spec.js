@@ -134,8 +134,8 @@ describe('A consumer over pulsar://', () => {
       expect(broker.warnings().join()).to.include('fill receiverQueueBytes');
     });
 
-    it('is blocked while the broker withholds messages at its unacked limit', async () => {
-      let isBlocked = true;
+    it('is blocked while the broker withholds messages at its unacked limit, after a silence that was harmless', async () => {
+      let isBlocked = false;
       const broker = await startScriptedBroker({
         consumerStats: ({ requestId }, peer) =>
           peer.send('consumerStatsResponse', {
@@ -149,6 +149,12 @@ describe('A consumer over pulsar://', () => {
         { keepAliveMs: 300 },
       );
       broker.store(entry('a'));
+      await until(() => broker.got('consumerStats').length > 0);
+      // The client pings only after a whole keep-alive interval of silence, by when its watch has come to rest.
+      const pings = broker.got('ping').length;
+      await until(() => broker.got('ping').length > pings + 1);
+      isBlocked = true;
+      broker.store(entry('b'));
       await until(() => consumer.health({ stuckAfterMs: 1 }).status === 'blocked');
       expect(broker.warnings().join()).to.include('maxUnackedMessagesPerConsumer');
       isBlocked = false;
