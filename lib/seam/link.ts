@@ -9,6 +9,8 @@ export interface SocketHandler {
    * Throwing ends the link, by default with PROTOCOL_ERROR.
    */
   frame(bytes: Uint8Array): void;
+  /** Bytes have arrived, if only part of a frame. */
+  heard?(): void;
   /** Sends something that the peer will answer. Called after `keepAliveMs` of silence. */
   probe(): void;
   /** Explains a refused upgrade, given the start of the answer's body. Browsers never see one. */

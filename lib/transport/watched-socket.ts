@@ -39,7 +39,10 @@ export class WatchedSocket implements Socket {
         );
         this.#opened.resolve();
       },
-      heard: () => this.#keepAlive?.heard(),
+      heard: () => {
+        this.#keepAlive?.heard();
+        if (!this.#dismissed) handler.heard?.();
+      },
       drained: () => {
         if (this.#awaitingDrain.size === 0) return;
         const waiters = [...this.#awaitingDrain];

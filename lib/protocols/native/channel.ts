@@ -30,8 +30,8 @@ interface Asked {
 
 /** The request number of a frame that wants no answer, and of an error that ends the connection. */
 const NO_REQUEST = 0;
-/** In keep-alive intervals: after an idle socket's own probe, and well before the broker gives up. */
-const HEARTBEAT_AFTER = 1.2;
+/** In keep-alive intervals. The next bytes may be one more away, and the broker gives up before two. */
+const HEARTBEAT_AFTER = 0.5;
 
 export class Channel {
   /** Takes the frames that answer no request. */
@@ -44,12 +44,14 @@ export class Channel {
   readonly #asked = new Map<unknown, Asked>();
   #greeted = false;
   #lastRequest = NO_REQUEST;
-  #sentAt = performance.now();
+  /** No ping is due before the hello has been sent. */
+  #pingAfter = Infinity;
 
   constructor(link: Link) {
     this.#link = link;
     this.#socket = link.dial({
       frame: (bytes) => this.#read(bytes),
+      heard: () => this.#beat(),
       probe: () => void this.request('ping').catch((error: unknown) => link.fail(error as MillraceError)),
     });
   }
@@ -57,7 +59,7 @@ export class Channel {
   async handshake(): Promise<BrokerInfo> {
     await this.#greeting.promise;
     const { token, keepAliveMs } = this.#link;
-    const broker = await this.request(
+    return this.request(
       'hello',
       [VERSION, encodeText(token), keepAliveMs, REVISION],
       ([id, maxBytes, revision]) => ({
@@ -66,8 +68,6 @@ export class Channel {
         revision: typeof revision === 'number' ? revision : 0,
       }),
     );
-    this.#beat();
-    return broker;
   }
 
   /** Resolves with what `read` makes of the answer. If `read` throws, the link ends. */
@@ -88,16 +88,13 @@ export class Channel {
   }
 
   #send(frame: unknown[]): void {
-    this.#sentAt = performance.now();
+    this.#pingAfter = performance.now() + HEARTBEAT_AFTER * this.#link.keepAliveMs;
     this.#socket.send(encodeFrame(frame));
   }
 
   /** On a slow link the broker's ping waits behind its deliveries, so a client that only listens would seem dead. */
   #beat(): void {
-    const intervalMs = HEARTBEAT_AFTER * this.#link.keepAliveMs;
-    const leftMs = (): number => this.#sentAt + intervalMs - performance.now();
-    if (leftMs() < 1) this.tell('ping');
-    this.#link.after(Math.min(leftMs(), this.#link.keepAliveMs), () => this.#beat());
+    if (performance.now() > this.#pingAfter) this.tell('ping');
   }
 
   #read(bytes: Uint8Array): void {
