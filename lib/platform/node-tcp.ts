@@ -1,13 +1,12 @@
 // A broker's own port: a TCP stream, which may start with TLS or turn to it later.
-import { Buffer } from 'node:buffer';
-import { connect, isIP, type OnReadOpts, type Socket } from 'node:net';
+// `onread` would be cheaper than `data`. But after an uncaught exception Node reads over the bytes that it last
+// handed out, and on Deno a socket with `onread` never turns to TLS.
+import type { Buffer } from 'node:buffer';
+import { connect, isIP, type Socket } from 'node:net';
 import { connect as connectTls, type ConnectionOptions } from 'node:tls';
 import { describeFault, isCongested } from './node-streams.js';
 import { ReadPacer } from './node-read-pacer.js';
 import type { PlatformSocket, SocketEnd, SocketEvents, SocketRequest } from './platform.js';
-
-const SLAB_BYTES = 64 * 1024;
-const MIN_READ_BYTES = 16 * 1024;
 
 export function openTcpSocket(
   request: SocketRequest,
@@ -15,12 +14,7 @@ export function openTcpSocket(
   now: () => number,
 ): PlatformSocket {
   const host = request.url.hostname.replace(/^\[|\]$/g, '');
-  const onread = readInPlace((bytes) => {
-    // Not under TLS, which hands over a record at a time, however many one read brought.
-    pacer.read(bytes.length);
-    read(bytes);
-  });
-  const plain = connect({ host, port: Number(request.url.port), noDelay: true, onread });
+  const plain = connect({ host, port: Number(request.url.port), noDelay: true });
   if (request.isBackground) plain.unref();
   const pacer = new ReadPacer(plain, now);
   let stream: Socket = plain;
@@ -28,10 +22,13 @@ export function openTcpSocket(
   let end: SocketEnd | undefined;
 
   const read = (bytes: Buffer): void => {
+    // TLS hands over a record at a time, however many one read brought, so its chunks say nothing of wake-ups.
+    if (stream === plain) pacer.read(bytes.length);
     events.heard();
     events.frame(bytes);
   };
   const watch = (socket: Socket): void => {
+    socket.on('data', read);
     socket.on('drain', () => events.drained());
     socket.on('error', (error) => (end ??= describeFault(error)));
     socket.on('close', () => {
@@ -43,13 +40,13 @@ export function openTcpSocket(
     // An address is verified like a name, but may not be sent as one.
     const identity = { host: name, servername: isIP(name) ? undefined : name };
     isWritable = false;
-
+    plain.off('data', read);
     try {
       stream = connectTls({ ...(request.tls as ConnectionOptions), ...identity, socket: plain }, () => {
         isWritable = true;
         secured();
       });
-      watch(stream.on('data', read));
+      watch(stream);
     } catch (error) {
       plain.destroy(error as Error);
     }
@@ -77,18 +74,5 @@ export function openTcpSocket(
     startTls,
     close: () => void stream[isWritable ? 'end' : 'destroy'](),
     destroy: () => void stream.destroy(),
-  };
-}
-
-/** Reads one after another into slabs, which spares each read a buffer of its own and the work of a Readable. */
-function readInPlace(read: (bytes: Buffer) => void): OnReadOpts {
-  let room = Buffer.alloc(0);
-  return {
-    buffer: () => (room.length >= MIN_READ_BYTES ? room : (room = Buffer.allocUnsafeSlow(SLAB_BYTES))),
-    callback(length, filled) {
-      room = room.subarray(length);
-      read((filled as Buffer).subarray(0, length));
-      return true;
-    },
   };
 }
