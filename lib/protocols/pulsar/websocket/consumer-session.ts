@@ -44,7 +44,7 @@ export interface SessionOwner {
 
 /** Pulsar forgets a delivery after an hour, less the time that it took to get here. */
 const REMEMBERED_MS = 55 * 60_000;
-const DETACH_LOOKS = 50;
+const MAX_DETACH_MS = 2000;
 const DETACH_PAUSE_MS = 40;
 
 export class PulsarConsumerSession implements ConsumerSession<Delivered>, SocketOwner {
@@ -235,7 +235,8 @@ export class PulsarConsumerSession implements ConsumerSession<Delivered>, Socket
    */
   async #untilDetached(): Promise<void> {
     const { topic, durableName, consumerName } = this.#spec;
-    for (let look = 0; durableName !== undefined && look < DETACH_LOOKS; look++) {
+    const deadline = performance.now() + MAX_DETACH_MS;
+    while (durableName !== undefined && performance.now() < deadline) {
       const partitions = await this.#admin.ifPrompt(this.#admin.statistics(topic, durableName));
       if (!partitions?.flatMap(consumersIn).some((each) => each.consumerName === consumerName)) return;
       await sleepOn(this.#link, DETACH_PAUSE_MS);
