@@ -57,6 +57,8 @@ async function buildCommonJs(plugins) {
     output: {
       dir: 'dist/cjs',
       format: 'cjs',
+      // One character beyond Latin-1 makes V8 keep a whole file's text at two bytes for each.
+      charset: 'ascii',
       chunkFileNames: 'chunks/[name].js',
       // Node reads all of an entry's file to find its exports, and each further file slows the start.
       codeSplitting: { groups: [{ name: 'core', test: (id) => id === resolve('lib/client.ts') }] },
