@@ -1,4 +1,4 @@
-// Node's slow modules (TLS, HTTP, threads) are loaded where they are first used, by `process.getBuiltinModule`.
+// Node's slow modules (TLS, HTTP, threads, crypto, zlib) are loaded where they are first used, by `process.getBuiltinModule`.
 // The global is a getter, which each use would call.
 import { Buffer } from 'node:buffer';
 import { availableParallelism } from 'node:os';

@@ -1,6 +1,7 @@
+import { isAscii } from 'node:buffer';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { pathToFileURL } from 'node:url';
@@ -20,6 +21,11 @@ import {
 } from './projects.js';
 
 const ROUND_TRIP = 'one\ntvå\nthree\nacked 3';
+const PACKAGES_TO_DIAL = {
+  nats: ['eventemitter3'],
+  pulsar: ['eventemitter3', 'murmurhash', 'crc-32/crc32c.js'],
+  kafka: ['eventemitter3', 'murmurhash', 'crc-32/crc32c.js', 'crc-32'],
+};
 const node = (project, ...args) => run(project, process.execPath, ...args);
 
 /** Starts the project's own broker in another process, and gives its URL. */
@@ -68,14 +74,19 @@ for (const [name, source] of Object.entries(sources)) {
       expect(brokenLinks(join(project, 'node_modules/millrace'))).to.deep.equal([]);
     });
 
-    it('loads nothing slow until it is used', async () => {
-      const required = (await node(project, 'loaded.cjs')).split('\n');
-      expect(required.filter((id) => !id.startsWith('node:'))).to.have.members([
-        'millrace',
-        'millrace/jetstream',
-        'eventemitter3',
-      ]);
-      expect(required.join()).not.to.match(/crypto|http|tls|worker_threads|zlib/);
+    for (const [scheme, packages] of Object.entries(PACKAGES_TO_DIAL)) {
+      it(`loads nothing slow until it is used, over ${scheme}://`, async () => {
+        const required = (await node(project, 'loaded.cjs', scheme)).split('\n');
+        expect(required.filter((id) => !id.startsWith('node:'))).to.have.members(['millrace', ...packages]);
+        expect(required.join()).not.to.match(/crypto|http|tls|worker_threads|zlib/);
+      });
+    }
+
+    it('gives Node code that takes one byte a character', () => {
+      const folder = join(project, 'node_modules/millrace/dist/cjs');
+      const files = readdirSync(folder, { recursive: true }).filter((file) => file.endsWith('.js'));
+      expect(files).to.include('index.js');
+      expect(files.filter((file) => !isAscii(readFileSync(join(folder, file))))).to.deep.equal([]);
     });
 
     it('has a millrace command that publishes and consumes', async () => {

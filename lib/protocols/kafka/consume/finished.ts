@@ -5,7 +5,6 @@
 // of the runs from there on, unfinished and finished in turn. If that is too long, it is `~` and the same text
 // deflated, in Base64. If that is too long, the last runs are left out, and their work may be repeated.
 import { Buffer } from 'node:buffer';
-import { deflateRawSync, inflateRawSync } from 'node:zlib';
 
 const DEFLATED = '~';
 const MAX_BOUNDS = 32_768;
@@ -78,7 +77,7 @@ export class FinishedOffsets {
     while (runs.length > 0) {
       const plain = prefixFor(this.first) + runs.join();
       if (plain.length <= maxLength) return plain;
-      const deflated = DEFLATED + deflateRawSync(plain).toString('base64');
+      const deflated = DEFLATED + deflate(plain);
       if (deflated.length <= maxLength) return deflated;
       const fitting = (0.95 * maxLength) / deflated.length;
       runs = runs.slice(0, 2 * Math.floor((fitting * runs.length) / 2));
@@ -109,7 +108,12 @@ function readRuns(first: number, metadata: string): number[] {
   return runs.every((run) => /^\d+$/.test(run)) ? runs.map(Number) : [];
 }
 
+function deflate(text: string): string {
+  return process.getBuiltinModule('node:zlib').deflateRawSync(text).toString('base64');
+}
+
 function inflate(base64: string): string {
+  const { inflateRawSync } = process.getBuiltinModule('node:zlib');
   try {
     return inflateRawSync(Buffer.from(base64, 'base64'), { maxOutputLength: MAX_INFLATED_BYTES }).toString();
   } catch {

@@ -1,7 +1,6 @@
 // Kafka's four kinds of compression, in the framings that Java's client and librdkafka write.
 // A batch does not state its plain size, so only a limit bounds it.
 import { Buffer } from 'node:buffer';
-import { gunzipSync, gzipSync } from 'node:zlib';
 import { type Algorithm, Compressions, type CompressionType, Overflow } from '../../packing/compressions.js';
 import { loadSnappy } from '../../packing/snappy.js';
 import { loadZstd } from '../../packing/zstd.js';
@@ -14,7 +13,7 @@ const JAVA_SNAPPY_MAGIC = Buffer.from('\x82SNAPPY\0', 'latin1');
 const JAVA_SNAPPY_HEADER_BYTES = 16;
 
 const ALGORITHMS: Record<CompressionType, () => Algorithm | Promise<Algorithm>> = {
-  Zlib: () => ({ compress: (plain) => gzipSync(plain), decompress: gunzip }),
+  Zlib: loadGzip,
   Snappy: async () => withJavaFraming(await loadSnappy()),
   LZ4: () => ({ compress: compressFrame, decompress: decompressFrame }),
   Zstd: loadZstd,
@@ -22,13 +21,19 @@ const ALGORITHMS: Record<CompressionType, () => Algorithm | Promise<Algorithm>> 
 
 export const compressions = new Compressions(async (type) => ALGORITHMS[type]());
 
-function gunzip(compressed: Uint8Array, limit: number): Uint8Array {
-  try {
-    return gunzipSync(compressed, { maxOutputLength: limit });
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== 'ERR_BUFFER_TOO_LARGE') throw error;
-    throw new Overflow(`it holds more than ${limit} bytes`, { cause: error });
-  }
+function loadGzip(): Algorithm {
+  const { gunzipSync, gzipSync } = process.getBuiltinModule('node:zlib');
+  return {
+    compress: (plain) => gzipSync(plain),
+    decompress(compressed, limit) {
+      try {
+        return gunzipSync(compressed, { maxOutputLength: limit });
+      } catch (error) {
+        if ((error as NodeJS.ErrnoException).code !== 'ERR_BUFFER_TOO_LARGE') throw error;
+        throw new Overflow(`it holds more than ${limit} bytes`, { cause: error });
+      }
+    },
+  };
 }
 
 /** Java writes `magic | 8 bytes of versions | (int32 size | block)...`, and librdkafka one raw block. Both read both. */

@@ -1,6 +1,5 @@
 // What each SASL mechanism says. No error quotes any of it, since it holds or proves a secret.
 import { Buffer } from 'node:buffer';
-import { createHash, createHmac, pbkdf2, randomBytes } from 'node:crypto';
 import { promisify } from 'node:util';
 import { MillraceError } from '../../../support/errors.js';
 import { show } from '../../../support/options.js';
@@ -31,6 +30,7 @@ export async function oauthBearer(exchange: Exchange, token: string): Promise<vo
 
 /** RFC 5802, but for the password, which Kafka does not normalise. */
 async function scram(exchange: Exchange, { user, password }: KafkaAuth, hash: string): Promise<void> {
+  const { createHash, createHmac, pbkdf2, randomBytes } = process.getBuiltinModule('node:crypto');
   const hmac = (key: Buffer, text: string): Buffer => createHmac(hash, key).update(text).digest();
   const ownNonce = randomBytes(24).toString('base64url');
   const first = `n=${user.replaceAll('=', '=3D').replaceAll(',', '=2C')},r=${ownNonce}`;

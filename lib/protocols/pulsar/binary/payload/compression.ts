@@ -1,6 +1,5 @@
 // Pulsar's four kinds of compression.
 // Decompressing allocates no more than the stated size, and gives exactly that many bytes or an error.
-import { constants, deflateSync, inflateSync } from 'node:zlib';
 import { platform } from '#platform';
 import { MillraceError, wrapError } from '../../../../support/errors.js';
 import { limitExceeded, MAX_FRAME_BYTES } from '../../../../support/limits.js';
@@ -26,12 +25,7 @@ const ALGORITHMS: Record<CompressionType, () => Algorithm | Promise<Algorithm>> 
     compress: compressBlock,
     decompress: (block, size) => decompressBlock(block, platform.allocate(size)),
   }),
-  Zlib: () => ({
-    compress: (plain) => deflateSync(plain),
-    // Java ends its streams on a sync flush, with no trailer.
-    decompress: (compressed, size) =>
-      inflateSync(compressed, { finishFlush: constants.Z_SYNC_FLUSH, maxOutputLength: Math.max(size, 1) }),
-  }),
+  Zlib: loadZlib,
   Zstd: loadZstd,
   Snappy: loadSnappy,
 };
@@ -39,6 +33,16 @@ const ALGORITHMS: Record<CompressionType, () => Algorithm | Promise<Algorithm>> 
 export const { load: loadCompression, loaded: loadedCompression } = new Compressions(async (type) =>
   guarded(type, await ALGORITHMS[type]()),
 );
+
+function loadZlib(): Algorithm {
+  const { constants, deflateSync, inflateSync } = process.getBuiltinModule('node:zlib');
+  return {
+    compress: (plain) => deflateSync(plain),
+    // Java ends its streams on a sync flush, with no trailer.
+    decompress: (compressed, size) =>
+      inflateSync(compressed, { finishFlush: constants.Z_SYNC_FLUSH, maxOutputLength: Math.max(size, 1) }),
+  };
+}
 
 function guarded(type: CompressionType, { compress, decompress }: Algorithm): Compression {
   const context = `The payload is not valid ${type}`;

@@ -1,17 +1,9 @@
 // End-to-end encryption, as Pulsar's own clients do it.
 // - A payload is AES-256-GCM ciphertext followed by its tag, under a data key and an IV that is fresh for each entry.
 // - The entry's metadata has the IV, and the data key wrapped with RSA-OAEP for each public key.
-import {
-  createCipheriv,
-  createDecipheriv,
-  createPrivateKey,
-  createPublicKey,
-  type KeyObject,
-  privateDecrypt,
-  publicEncrypt,
-  randomBytes,
-} from 'node:crypto';
 import { Buffer } from 'node:buffer';
+import type * as Crypto from 'node:crypto';
+import type { KeyObject } from 'node:crypto';
 import { platform } from '#platform';
 import type { BrokerSubscribeOptions, Pem } from '../../../../seam/broker-options.js';
 import { MillraceError, wrapError } from '../../../../support/errors.js';
@@ -23,6 +15,9 @@ const IV_BYTES = 12;
 const TAG_BYTES = 16;
 const DATA_KEY_LIFE_MS = 4 * 60 * 60 * 1000;
 const MAX_CACHED_DATA_KEYS = 1000;
+
+/** Only a program that encrypts pays for loading it. */
+const nodeCrypto = (): typeof Crypto => process.getBuiltinModule('node:crypto');
 
 /** The data key, for the holder of one private key. */
 export interface WrappedKey {
@@ -44,7 +39,7 @@ type PublicKey = Pem | { readonly key: Pem; readonly metadata?: WrappedKey['meta
 
 export class Encryptor {
   readonly #publicKeys: (Omit<WrappedKey, 'value'> & { readonly key: KeyObject })[];
-  #dataKey = randomBytes(DATA_KEY_BYTES);
+  #dataKey = nodeCrypto().randomBytes(DATA_KEY_BYTES);
   #wrapped: WrappedKey[];
   #madeAt = Date.now();
 
@@ -53,7 +48,7 @@ export class Encryptor {
     this.#publicKeys = Object.entries(publicKeys).map(([name, given]) => {
       const { key, metadata } = typeof given === 'object' && 'key' in given ? given : { key: given };
       const option = `encryption.publicKeys[${show(name)}]`;
-      return { name, metadata, key: rsaKey(createPublicKey, key, option, 'public') };
+      return { name, metadata, key: rsaKey(nodeCrypto().createPublicKey, key, option, 'public') };
     });
     if (this.#publicKeys.length === 0)
       throw invalidOption('encryption.publicKeys must hold at least one key');
@@ -62,7 +57,7 @@ export class Encryptor {
 
   encrypt(plain: Uint8Array): Encrypted {
     if (Date.now() - this.#madeAt >= DATA_KEY_LIFE_MS) {
-      this.#dataKey = randomBytes(DATA_KEY_BYTES);
+      this.#dataKey = nodeCrypto().randomBytes(DATA_KEY_BYTES);
       this.#wrapped = this.#wrap();
       this.#madeAt = Date.now();
     }
@@ -72,7 +67,7 @@ export class Encryptor {
   #wrap(): WrappedKey[] {
     return this.#publicKeys.map(({ key, ...about }) => ({
       ...about,
-      value: publicEncrypt(key, this.#dataKey),
+      value: nodeCrypto().publicEncrypt(key, this.#dataKey),
     }));
   }
 }
@@ -86,7 +81,8 @@ export class Decryptor {
 
   /** Throws INVALID_OPTION for a key that cannot be used. Without one, nothing can be decrypted. */
   constructor(privateKey: PrivateKeyOption) {
-    const parse = (pem: Pem): KeyObject => rsaKey(createPrivateKey, pem, 'decryption.privateKey', 'private');
+    const parse = (pem: Pem): KeyObject =>
+      rsaKey(nodeCrypto().createPrivateKey, pem, 'decryption.privateKey', 'private');
     if (typeof privateKey === 'function') {
       this.#privateKeyFor = ({ name, metadata = {} }) => parse(privateKey(name, metadata));
       return;
@@ -102,7 +98,7 @@ export class Decryptor {
   decrypt({ keys, iv, payload }: Encrypted): Uint8Array {
     const dataKey = this.#dataKeyIn(keys);
     try {
-      const decipher = createDecipheriv(CIPHER, dataKey, iv, { authTagLength: TAG_BYTES });
+      const decipher = nodeCrypto().createDecipheriv(CIPHER, dataKey, iv, { authTagLength: TAG_BYTES });
       decipher.setAuthTag(payload.subarray(-TAG_BYTES));
       const plain = decipher.update(payload.subarray(0, -TAG_BYTES));
       decipher.final();
@@ -137,7 +133,7 @@ export class Decryptor {
   }
 
   #unwrap(wrapped: WrappedKey): Uint8Array {
-    const dataKey = privateDecrypt(this.#privateKeyFor(wrapped), wrapped.value);
+    const dataKey = nodeCrypto().privateDecrypt(this.#privateKeyFor(wrapped), wrapped.value);
     if (this.#dataKeys.size >= MAX_CACHED_DATA_KEYS) this.#dataKeys.clear();
     this.#dataKeys.set(platform.encodeBase64(wrapped.value), dataKey);
     return dataKey;
@@ -145,8 +141,8 @@ export class Decryptor {
 }
 
 function encrypt(plain: Uint8Array, dataKey: Uint8Array, keys: readonly WrappedKey[]): Encrypted {
-  const iv = randomBytes(IV_BYTES);
-  const cipher = createCipheriv(CIPHER, dataKey, iv);
+  const iv = nodeCrypto().randomBytes(IV_BYTES);
+  const cipher = nodeCrypto().createCipheriv(CIPHER, dataKey, iv);
   return { keys, iv, payload: Buffer.concat([cipher.update(plain), cipher.final(), cipher.getAuthTag()]) };
 }
 
