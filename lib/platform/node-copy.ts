@@ -1,4 +1,4 @@
-// Copies short runs of bytes, such as ack subjects. For those, `set` costs more in making a view than in copying.
+// Copies bytes. For a short part of an array, such as an ack subject, `set` costs more in making a view than in copying.
 
 const MIN_WORDWISE_BYTES = 16;
 const MAX_WORDWISE_BYTES = 256;
@@ -31,6 +31,8 @@ export function copyBytes(
   const length = end - start;
   if (length < MIN_WORDWISE_BYTES) {
     for (let done = 0; done < length; done++) target[at + done] = source[start + done] as number;
+  } else if (length === source.length) {
+    target.set(source, at);
   } else if (length <= MAX_WORDWISE_BYTES) {
     const from = sources.of(source);
     const to = targets.of(target);

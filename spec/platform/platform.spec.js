@@ -132,6 +132,9 @@ for (const [name, platform] of Object.entries({ Node: node, browser })) {
         const target = new Uint8Array(length + 9).subarray(2);
         platform.copyBytes(source, 5, 5 + length, target, 3);
         expect([...target]).to.deep.equal([0, 0, 0, ...source.subarray(5, 5 + length), 0, 0, 0, 0]);
+        const whole = randomBytes(length + 1).subarray(1);
+        platform.copyBytes(whole, 0, length, target, 3);
+        expect([...target]).to.deep.equal([0, 0, 0, ...whole, 0, 0, 0, 0]);
       }
     });
 
