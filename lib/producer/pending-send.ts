@@ -11,6 +11,8 @@ export interface SendOwner {
   ended(send: PendingSend, wasStored: boolean): void;
 }
 
+let lastSerial = 0;
+
 /** One message, from `send` to its one outcome. */
 export class PendingSend implements Outgoing {
   declare readonly data: Uint8Array;
@@ -19,6 +21,7 @@ export class PendingSend implements Outgoing {
   declare readonly eventTime: number | undefined;
   readonly content: Content;
   readonly outcome: Promise<string>;
+  readonly serial = ++lastSerial;
   readonly sentAt = Math.ceil(performance.now());
   isPending = true;
   /** The number of the write that took it to the current link. */

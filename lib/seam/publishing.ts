@@ -52,6 +52,8 @@ export interface Content extends Readonly<Omit<BrokerSendOptions, 'deliverAt'>> 
 
 /** A message on its way to the broker. It is the same object on every link. */
 export interface Outgoing extends Content {
+  /** No other message of this process has it, and it is the same on every link. */
+  readonly serial: number;
   /** False once it has its outcome, as after a timeout. The session still answers it, if it has written it. */
   readonly isPending: boolean;
   /** The broker has stored it. */

@@ -54,7 +54,7 @@ export function writeHeaders(
 }
 
 function isPlainValue(value: string): boolean {
-  return !/^\s|\p{Control}|\s$/u.test(value);
+  return value === value.trim() && !/\p{Control}/u.test(value);
 }
 
 /** The last header of that name, since the server adds its own at the end. */

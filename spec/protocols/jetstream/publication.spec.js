@@ -5,7 +5,9 @@ import { isPermanent } from '../../../lib/support/errors.js';
 import { failsWith } from '../../support/waiting.js';
 import { refusal, ScriptedLink } from './scripted-link.js';
 
+let serial = 0;
 const outgoing = (text, fields) => ({
+  serial: ++serial,
   data: Buffer.from(text),
   isPending: true,
   stored: sinon.spy(),

@@ -24,7 +24,6 @@ export function publication(spec: PublicationSpec, settings: Settings): Publicat
     async open(link) {
       const api = await Api.open(link, settings);
       const route = await findRoute(api, spec, settings);
-      history.forgetEnded();
       return new StreamProducerSession(api.channel, route, history, settings);
     },
   };

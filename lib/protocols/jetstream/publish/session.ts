@@ -156,7 +156,6 @@ export class StreamProducerSession implements ProducerSession {
 
   #forget(message: Outgoing): void {
     this.#unanswered.delete(message);
-    this.#history.forget(message);
     const next = this.#turns?.pass(message);
     if (next && this.#due.push(next) === 1)
       void Promise.resolve().then(() => this.#sendNow(this.#due.splice(0)));
