@@ -40,8 +40,7 @@ export class Credit<Holder> {
     this.#spare = this.#limit - this.#floor * Math.max(1, sources);
     for (const [holder, balance] of this.#balances) {
       balance.cap = this.#floor;
-      this.#tally(balance, 1);
-      this.spend(holder, 0);
+      this.#recount(holder, balance);
     }
   }
 
@@ -64,7 +63,10 @@ export class Credit<Holder> {
 
   spend(holder: Holder, amount: number): void {
     const balance = this.#balances.get(holder);
-    if (balance) this.#update(holder, balance, { outstanding: balance.outstanding - amount });
+    if (!balance) return;
+    this.#tally(balance, -1);
+    balance.outstanding -= amount;
+    this.#recount(holder, balance);
   }
 
   /** While more than this is ready, `isDue` is false. */
@@ -92,7 +94,11 @@ export class Credit<Holder> {
     const amount = outstanding - balance.outstanding;
     // If it is still low, it waits behind the others.
     this.low.delete(holder);
-    this.#update(holder, balance, { outstanding, cap, isReturnable: wanted !== undefined });
+    this.#tally(balance, -1);
+    balance.outstanding = outstanding;
+    balance.cap = cap;
+    balance.isReturnable = wanted !== undefined;
+    this.#recount(holder, balance);
     return amount;
   }
 
@@ -112,9 +118,8 @@ export class Credit<Holder> {
     return Math.min(balance.cap * (balance.outstanding > 0 ? 0.75 : 2), this.#floor + unlent / 2);
   }
 
-  #update(holder: Holder, balance: Balance, change: Partial<Balance>): void {
-    this.#tally(balance, -1);
-    Object.assign(balance, change);
+  /** For a balance that was taken out of the totals, and has changed. */
+  #recount(holder: Holder, balance: Balance): void {
     this.#tally(balance, 1);
     if (balance.outstanding <= balance.cap / 2) this.low.add(holder);
   }

@@ -109,8 +109,11 @@ export class Window {
     if (!this.#isGranting) return;
     const used = line.messages + forKey.messages + this.overflow;
     const usedBytes = line.bytes + forKey.bytes + aside.bytes + retrying.bytes + this.#nackedBytes;
-    if (!this.#messageCredit.isDue(used, line.messages) && !this.#byteCredit.isDue(usedBytes, line.bytes))
-      return;
+    if (this.#messageCredit.isDue(used, line.messages) || this.#byteCredit.isDue(usedBytes, line.bytes))
+      this.#grant(used, usedBytes);
+  }
+
+  #grant(used: number, usedBytes: number): void {
     for (const session of new Set([...this.#messageCredit.low, ...this.#byteCredit.low])) {
       const messages = this.#messageCredit.topUp(session, used, session.ready?.());
       const bytes = this.#byteCredit.topUp(session, usedBytes);

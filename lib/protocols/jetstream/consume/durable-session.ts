@@ -140,7 +140,7 @@ export class DurableSession extends Session<DurableFeed> {
 
   async #ack(acks: readonly StreamDelivery[]): Promise<boolean> {
     const deliveries = acks.every(isLive) ? acks : acks.filter(isLive);
-    for (const delivery of deliveries) if (delivery.standing === 'held') delivery.standing = 'acking';
+    this.feed.held.beginAck(deliveries);
     const isTaken = await confirmAcks(this.api.channel, deliveries, ACK);
     if (isTaken) this.feed.held.release(deliveries);
     return isTaken;

@@ -35,6 +35,10 @@ export class HeldDeliveries {
     return undefined;
   }
 
+  beginAck(deliveries: readonly StreamDelivery[]): void {
+    for (const delivery of deliveries) if (delivery.standing === 'held') delivery.standing = 'acking';
+  }
+
   release(deliveries: readonly StreamDelivery[]): void {
     const line = this.#line;
     for (const delivery of deliveries) {
