@@ -1,4 +1,5 @@
 // The core cases beside another build of Millrace: the built checkout that MILLRACE_BASELINE names.
+// The baseline runs twice in each round, so that its ratio to itself shows how much of a difference is noise.
 import { resolve } from 'node:path';
 import embedded from './embedded.js';
 import growth from './growth.js';
@@ -31,16 +32,19 @@ function beside(id) {
   const one = CASES.find((each) => each.id === id);
   const current = variant(one, 'current');
   const baseline = variant(one, 'baseline', BUILD && resolve(BUILD));
-  const row = (metric, title, ...cases) => ({
-    id: `${id}-baseline-${metric}`,
-    title,
+  const control = variant(one, 'control', BUILD && resolve(BUILD));
+  const row = (name, metric, title, ...cases) => ({
+    id: `${id}-${name}-${metric}`,
+    title: `\`${id}\`: ${title}`,
     ...ratio(metric, ...cases),
   });
   return {
-    cases: [current, baseline],
+    cases: [current, baseline, control],
     rows: [
-      row('cpu', `\`${id}\`: the baseline's CPU a message over ours`, baseline, current),
-      row('rate', `\`${id}\`: our messages a second over the baseline's`, current, baseline),
+      row('baseline', 'cpu', "the baseline's CPU a message over ours", baseline, current),
+      row('noise', 'cpu', 'the same over its own', baseline, control),
+      row('baseline', 'rate', "our messages a second over the baseline's", current, baseline),
+      row('noise', 'rate', 'its own over the same', control, baseline),
     ],
   };
 }
