@@ -28,10 +28,15 @@ function remove(directory) {
   rmSync(directory, { recursive: true, force: true, maxRetries: 5 });
 }
 
+/** A port still looks free until its server has started, so none is given twice. */
+const drawnPorts = new Set();
+
 /** Below the range that outgoing connections use, one of which could take the port while its server is down. */
 export async function freePort() {
   for (;;) {
     const port = randomInt(10_000, 30_000);
+    if (drawnPorts.has(port)) continue;
+    drawnPorts.add(port);
     const probe = createServer().listen(port, '127.0.0.1');
     try {
       await once(probe, 'listening');
