@@ -77,7 +77,11 @@ for (const [name, source] of Object.entries(sources)) {
     for (const [scheme, packages] of Object.entries(PACKAGES_TO_DIAL)) {
       it(`loads nothing slow until it is used, over ${scheme}://`, async () => {
         const required = (await node(project, 'loaded.cjs', scheme)).split('\n');
-        expect(required.filter((id) => !id.startsWith('node:'))).to.have.members(['millrace', ...packages]);
+        expect(required.filter((id) => !id.startsWith('node:'))).to.have.members([
+          'millrace',
+          'millrace/jetstream',
+          ...packages,
+        ]);
         expect(required.join()).not.to.match(/crypto|http|tls|worker_threads|zlib/);
       });
     }
