@@ -40,7 +40,8 @@ export class Credit<Holder> {
     this.#spare = this.#limit - this.#floor * Math.max(1, sources);
     for (const [holder, balance] of this.#balances) {
       balance.cap = this.#floor;
-      this.#recount(holder, balance);
+      this.#tally(balance, 1);
+      this.spend(holder, 0);
     }
   }
 
@@ -63,10 +64,8 @@ export class Credit<Holder> {
 
   spend(holder: Holder, amount: number): void {
     const balance = this.#balances.get(holder);
-    if (!balance) return;
-    this.#tally(balance, -1);
-    balance.outstanding -= amount;
-    this.#recount(holder, balance);
+    if (balance)
+      this.#update(holder, balance, balance.outstanding - amount, balance.cap, balance.isReturnable);
   }
 
   /** While more than this is ready, `isDue` is false. */
@@ -94,11 +93,7 @@ export class Credit<Holder> {
     const amount = outstanding - balance.outstanding;
     // If it is still low, it waits behind the others.
     this.low.delete(holder);
-    this.#tally(balance, -1);
-    balance.outstanding = outstanding;
-    balance.cap = cap;
-    balance.isReturnable = wanted !== undefined;
-    this.#recount(holder, balance);
+    this.#update(holder, balance, outstanding, cap, wanted !== undefined);
     return amount;
   }
 
@@ -118,8 +113,11 @@ export class Credit<Holder> {
     return Math.min(balance.cap * (balance.outstanding > 0 ? 0.75 : 2), this.#floor + unlent / 2);
   }
 
-  /** For a balance that was taken out of the totals, and has changed. */
-  #recount(holder: Holder, balance: Balance): void {
+  #update(holder: Holder, balance: Balance, outstanding: number, cap: number, isReturnable: boolean): void {
+    this.#tally(balance, -1);
+    balance.outstanding = outstanding;
+    balance.cap = cap;
+    balance.isReturnable = isReturnable;
     this.#tally(balance, 1);
     if (balance.outstanding <= balance.cap / 2) this.low.add(holder);
   }
