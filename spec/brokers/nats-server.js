@@ -1,11 +1,10 @@
 // Real nats-server processes on loopback, with JetStream on file storage in a temporary directory.
 import { spawn } from 'node:child_process';
-import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { freePort } from '../support/ports.js';
 import { natsBinary } from './nats-releases.js';
 
 const START_TIMEOUT_MS = 60_000;
@@ -26,26 +25,6 @@ process.on('exit', () => directories.forEach(remove));
 function remove(directory) {
   directories.delete(directory);
   rmSync(directory, { recursive: true, force: true, maxRetries: 5 });
-}
-
-/** A port still looks free until its server has started, so none is given twice. */
-const drawnPorts = new Set();
-
-/** Below the range that outgoing connections use, one of which could take the port while its server is down. */
-export async function freePort() {
-  for (;;) {
-    const port = randomInt(10_000, 30_000);
-    if (drawnPorts.has(port)) continue;
-    drawnPorts.add(port);
-    const probe = createServer().listen(port, '127.0.0.1');
-    try {
-      await once(probe, 'listening');
-      await once(probe.close(), 'close');
-      return port;
-    } catch (error) {
-      if (error.code !== 'EADDRINUSE') throw error;
-    }
-  }
 }
 
 class NatsServer {

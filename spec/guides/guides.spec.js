@@ -3,7 +3,8 @@ import { expect } from 'chai';
 import { embeddedStage } from '../support/embedded.js';
 import { pull, texts } from '../support/stage.js';
 import { until } from '../support/waiting.js';
-import { freePort, serve } from './serve.js';
+import { serve } from './serve.js';
+import { freePort } from '../support/ports.js';
 import { codeBlocks, startGuide } from './start-guide.js';
 
 const DEAD_LETTERS = 'orders-billing-DLQ';

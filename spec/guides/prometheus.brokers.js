@@ -5,7 +5,8 @@ import { startProxy } from '../support/proxy.js';
 import { numbers, openStage } from '../support/stage.js';
 import { work } from '../support/waiting.js';
 import { promtool, SCALING, startPrometheus } from './prometheus.js';
-import { freePort, serve } from './serve.js';
+import { serve } from './serve.js';
+import { freePort } from '../support/ports.js';
 import { startGuide } from './start-guide.js';
 
 /** The guide's worker, whose API takes 50 ms to give this status, and a Prometheus that watches it. */

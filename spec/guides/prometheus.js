@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterSpec } from '../support/cleanup.js';
 import { until } from '../support/waiting.js';
-import { freePort } from './serve.js';
+import { freePort } from '../support/ports.js';
 import { codeBlocks } from './start-guide.js';
 
 const [CONFIG, RULES, SCALING] = codeBlocks('docs/guides/prometheus.md', ['yaml', 'promql']).map(

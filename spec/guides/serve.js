@@ -7,11 +7,5 @@ export async function serve(handler) {
   const server = createServer(handler);
   await once(server.listen(0, '127.0.0.1'), 'listening');
   afterSpec(() => server.close().closeAllConnections());
-  return { port: server.address().port, close: () => once(server.close(), 'close') };
-}
-
-export async function freePort() {
-  const { port, close } = await serve();
-  await close();
-  return port;
+  return { port: server.address().port };
 }

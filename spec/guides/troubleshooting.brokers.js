@@ -6,7 +6,7 @@ import { pulsarHarness } from '../brokers/pulsar-harness.js';
 import { millrace } from '../cli/rig.js';
 import { openStage } from '../support/stage.js';
 import { range, until } from '../support/waiting.js';
-import { freePort } from './serve.js';
+import { freePort } from '../support/ports.js';
 import { codeBlocks, startGuide } from './start-guide.js';
 
 const KEYS = 1000;

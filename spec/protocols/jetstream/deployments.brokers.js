@@ -2,7 +2,7 @@
 import { expect } from 'chai';
 import { jetstream } from '../../../lib/protocols/jetstream/index.js';
 import { NATS_TARGETS } from '../../brokers/nats-releases.js';
-import { freePort } from '../../brokers/nats-server.js';
+import { freePort } from '../../support/ports.js';
 import { openClient, record, recordingLogger } from '../../support/clients.js';
 import { startProxy } from '../../support/proxy.js';
 import { PATIENT, pull, reconnected, texts } from '../../support/stage.js';
