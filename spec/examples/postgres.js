@@ -1,11 +1,11 @@
 // A real PostgreSQL on loopback, with its data in a temporary directory.
 import { execFileSync, spawn } from 'node:child_process';
-import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import pg from 'pg';
+import { freePort } from '../support/ports.js';
 import { until } from '../support/waiting.js';
 
 const DEBIAN = '/usr/lib/postgresql';
@@ -58,8 +58,7 @@ export async function startPostgres() {
       throw new Error(`PostgreSQL did not start:\n${log}`);
     return !server.stderr.closed;
   }
-  // Below the range that outgoing connections use, one of which could take the port while the server is down.
-  do port = String(randomInt(10_000, 30_000));
+  do port = String(await freePort());
   while (!(await launch()));
   process.on('exit', quit);
 
