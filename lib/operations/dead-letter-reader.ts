@@ -43,6 +43,8 @@ export class DeadLetterReader {
   ): Promise<DeadLetterReader> {
     const { topic, dryRun, signal } = settings;
     const { features, redriving } = protocol;
+    // A mistyped topic must not pass for one with no dead letters.
+    await internals.inquire(async (_, link) => redriving?.requireTopic?.(link, topic));
     const readAs = async (subscription: string): Promise<DeadLetterReader> => {
       // Without the subscription nothing was ever moved, so a dry run can read all and leave no trace.
       const isDurable = !dryRun || (await exists(host, topic, subscription));

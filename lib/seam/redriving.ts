@@ -1,5 +1,6 @@
 // What a redrive must know of a broker beyond consuming and sending. Each is missing where there is nothing to say.
 import type { ConsumerSession, Delivery, SubscriptionType } from './consuming.js';
+import type { Link } from './link.js';
 
 /** The subscription that keeps dead letters, and records which of them have been moved. */
 export const DEAD_LETTER_SUBSCRIPTION = 'dead-letters';
@@ -19,6 +20,8 @@ export interface Redriving {
   readonly quietMs?: number;
   /** Several topics may share one order, which separate producers would not keep. */
   readonly topicsShareOrder?: boolean;
+  /** Where subscribing creates a missing topic: rejects with TOPIC_NOT_FOUND if this one is missing. */
+  requireTopic?(link: Link, topic: string): Promise<unknown>;
   /** Where topics share their subscriptions' names: the one to use if another topic has taken the usual one. */
   ownSubscription?(topic: string): string;
   /** Where what was handed back comes again out of order: the number that sorts it. */

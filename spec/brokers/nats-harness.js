@@ -34,7 +34,7 @@ export function natsHarness(release, transport = 'ws') {
       await harness.peer?.close();
       await harness.server?.stop();
     },
-    protocol: () => jetstream({ createStream: true }),
+    protocol: (options) => jetstream({ createStream: true, ...options }),
     newTopic: () => `orders.${++topics}`,
     /** So that a crashed consumer's messages return in half a second. */
     async shortenLease(topic, subscription) {

@@ -7,6 +7,9 @@ import { redriveMark } from '../../lib/seam/redrive-mark.js';
 import { numbers, openStage, pull, texts } from '../support/stage.js';
 import { failsWith, nextTurn, range } from '../support/waiting.js';
 
+/** The defaults, where a harness asks for missing topics to be made. */
+const CREATING_NOTHING = { jetstream: { createStream: false }, kafka: { createTopics: false } };
+
 /** A stage whose topic has the subscription 'work', and a dead-letter topic beside it. */
 export async function openYard(stage, harness) {
   const dlq = harness?.newTopic() ?? 'orders-DLQ';
@@ -66,6 +69,22 @@ export function describeRedrive(harness) {
       const properties = { ...sent.properties, REDRIVEN_FOR: redriveMark(message.topic, 'work') };
       expect(message).to.deep.include({ ...sent, properties, data: Buffer.of(0xff, 0, 0x80) });
       expect(more).to.be.empty;
+    });
+
+    it('refuses a mistyped topic, and does not create it', async () => {
+      const client = openStage(harness).connect({
+        protocol: harness.protocol(CREATING_NOTHING[harness.kind]),
+      });
+      // On NATS, a subject that no stream holds.
+      const topic = `typo-${harness.newTopic()}`;
+      for (const dryRun of [true, false, true])
+        await failsWith(client.redrive({ topic, dryRun }), 'TOPIC_NOT_FOUND', topic);
+    });
+
+    it('moves nothing while no message has been dead-lettered yet', async () => {
+      const yard = await open();
+      for (const dryRun of [true, false])
+        expect(await yard.redrive({ dryRun })).to.deep.equal({ moved: 0, skipped: 0 });
     });
 
     for (const allSubscriptions of [false, true]) {

@@ -17,7 +17,7 @@ const IGNORED = {
 export function native(): Protocol {
   return {
     name: 'native',
-    redriving: { quietMs: 100 },
+    redriving: { requireTopic: askSubscriptions, quietMs: 100 },
     features: {
       ...IGNORED,
       tombstones: true,

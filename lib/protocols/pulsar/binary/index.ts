@@ -5,7 +5,7 @@ import { splitPattern } from '../topics.js';
 import { Cluster } from './cluster.js';
 import { BinarySubscription } from './consume/subscription.js';
 import { binaryPublication } from './publish/publication.js';
-import { REDRIVING } from './redriving.js';
+import { redriving } from './redriving.js';
 import { reports } from './report.js';
 
 const FEATURES: Required<Features> = {
@@ -41,7 +41,7 @@ export function binaryProtocol(options: PulsarOptions = {}): Protocol {
     name: 'pulsar',
     features: FEATURES,
     options,
-    redriving: REDRIVING,
+    redriving: redriving(cluster),
     subscription: (spec) => new BinarySubscription(spec, cluster, options.adminUrl),
     publication: (spec) => binaryPublication(spec, cluster),
     splitPattern,

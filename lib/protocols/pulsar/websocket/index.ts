@@ -44,14 +44,17 @@ export function webSocketProtocol(options: PulsarOptions): Protocol {
     await link.renewToken();
     return new Admin(link, options.adminUrl);
   };
+  const subscriptions = async (link: Link, topic: string): Promise<string[]> =>
+    (await admin(link)).subscriptions(parseTopic(topic));
   return {
     name: 'pulsar',
     features: FEATURES,
+    redriving: { requireTopic: subscriptions },
     subscription: (spec) => new WebSocketSubscription(spec, options.adminUrl),
     publication: (spec) => webSocketPublication(spec, options),
     splitPattern,
     backlog: async (link, topic, name) => backlogOf(await admin(link), parseTopic(topic), name),
     describe: async (link, topic, name) => reportOf(await admin(link), parseTopic(topic), name),
-    subscriptions: async (link, topic) => (await admin(link)).subscriptions(parseTopic(topic)),
+    subscriptions,
   };
 }
