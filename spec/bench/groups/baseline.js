@@ -10,6 +10,9 @@ import { ratio } from './targets.js';
 const CASES = [embedded, growth, nats, secondConsumer, pulsar].flatMap(({ cases }) => cases);
 const BUILD = process.env.MILLRACE_BASELINE;
 
+/** The case that ran last. Any other finds the broker's cache cold, which halves Pulsar's rate, so it runs once unmeasured. */
+let warmCase;
+
 function variant(one, name, build) {
   async function within(context) {
     if (!build) return context;
@@ -24,7 +27,11 @@ function variant(one, name, build) {
       if (!BUILD) throw new Error('Set MILLRACE_BASELINE to the directory of a built checkout');
       await one.prepare?.(await within(context));
     },
-    measure: async (context) => one.measure(await within(context)),
+    async measure(context) {
+      if (warmCase !== one) await one.measure(await within(context));
+      warmCase = one;
+      return one.measure(await within(context));
+    },
   };
 }
 
