@@ -40,6 +40,13 @@ describe("reading Kafka's log", () => {
     await until(async () => !(await harness.admin.exists(topic)));
     await harness.admin.createTopic(topic, { partitions });
   }
+  /** Does this while no fetch is at the broker, nor a lookup that would find the topic gone. */
+  async function betweenFetches(meddler, work) {
+    const { length } = meddler.requests.Fetch;
+    const releases = ['Metadata', 'Fetch'].map(meddler.hold);
+    await until(() => meddler.requests.Fetch.length > length);
+    await work().finally(() => releases.forEach((release) => release()));
+  }
   const deleteBefore = ({ topic }, offset) =>
     harness.admin.admin.deleteTopicRecords({ topic, partitions: [{ partition: 0, offset: String(offset) }] });
 
@@ -211,6 +218,23 @@ describe("reading Kafka's log", () => {
       await stage.warned('deleted and made again');
     });
 
+    it(`reads all of a topic that is made again and outgrows a ${subscriptionMode} place between two fetches`, async () => {
+      const stage = await openGroupStage(harness);
+      const meddler = await stage.meddler();
+      const seen = new Set();
+      const listener = (message) => void seen.add(message.text());
+      await stage.join({ url: meddler.url, subscriptionMode, discoveryIntervalMs: 300, listener });
+      await stage.publish(['old']);
+      await until(() => seen.has('old'));
+      await betweenFetches(meddler, async () => {
+        await remake(stage);
+        const producer = await stage.client.createProducer({ topic: stage.topic });
+        for (const value of numbers(3)) await producer.send(value);
+      });
+      await until(() => seen.size === 4);
+      await stage.warned('deleted and made again');
+    });
+
     it(`lets a ${subscriptionMode} consumer recover when its topic is made again with fewer partitions`, async () => {
       const stage = await openGroupStage(harness, { partitions: 2 });
       const discoveryIntervalMs = subscriptionMode === 'Durable' ? 3_600_000 : 300;
@@ -230,6 +254,20 @@ describe("reading Kafka's log", () => {
     await stage.publish(20, { key: String });
     await until(() => numbers(20).every((key) => table.has(key)), PATIENT);
     expect([...table.keys()]).to.have.members(numbers(20));
+  });
+
+  it('starts a table anew from every partition, though only one was refused a fetch', async () => {
+    const stage = await openGroupStage(harness, { partitions: 2 });
+    const meddler = await stage.meddler();
+    const send = async (key, partition) =>
+      (await stage.client.createProducer({ topic: stage.topic })).send(key, { key, partition });
+    await send('old', 0);
+    const table = await stage.connect({ url: meddler.url }).table({ topic: stage.topic });
+    await betweenFetches(meddler, async () => {
+      await remake(stage, 2);
+      await send('new', 1);
+    });
+    await until(() => String([...table.keys()]) === 'new');
   });
 
   /** Makes up a leader of epoch 1, whose log has epoch 0 up to `endOffset`. */

@@ -12,6 +12,7 @@ import { partitionName } from '../names.js';
 import type { AnswerOf, RequestOf } from '../wire/frames.js';
 import { CONSUMER, Fetch, READ_COMMITTED } from '../wire/log-apis.js';
 import type { Placed } from '../wire/types.js';
+import type { TopicIds } from './topic-ids.js';
 
 const MIN_WAIT_MS = 10;
 const MAX_WAIT_MS = 500;
@@ -35,13 +36,18 @@ export interface FetchingPartition {
 export class Fetcher {
   readonly #link: Link;
   readonly #connection: Connection;
+  readonly #topicIds: TopicIds;
+  readonly #lookEveryMs: number;
   readonly #partitions = new Set<FetchingPartition>();
   #isFetching = false;
   #stirredAt = 0;
+  #lookedAt = performance.now();
 
-  constructor(link: Link, connection: Connection) {
+  constructor(link: Link, connection: Connection, topicIds: TopicIds, lookEveryMs: number) {
     this.#link = link;
     this.#connection = connection;
+    this.#topicIds = topicIds;
+    this.#lookEveryMs = lookEveryMs;
   }
 
   add(partition: FetchingPartition): void {
@@ -91,8 +97,15 @@ export class Fetcher {
       const wasHeld = performance.now() - askedAt >= waitMs / 2;
       if (!wasHeld && answers.every(({ records }) => records.length === 0))
         await sleepOn(this.#link, EMPTY_PAUSE_MS);
+      if (askedAt - this.#lookedAt >= this.#lookEveryMs) await this.#lookUpTopicsOf(answers);
     }
     this.#isFetching = false;
+  }
+
+  async #lookUpTopicsOf(places: readonly Placed[]): Promise<void> {
+    this.#lookedAt = performance.now();
+    const topics = new Set(places.map(({ topic }) => topic));
+    await Promise.all(Array.from(topics, (topic) => this.#topicIds.lookUp(this.#connection, topic)));
   }
 }
 

@@ -8,6 +8,7 @@ import { LATEST } from '../wire/log-apis.js';
 import type { Placed } from '../wire/types.js';
 import { Fetcher } from './fetcher.js';
 import { checkTarget, listOffsets, locate, type Offsets, placesOf } from './offsets.js';
+import { TopicIds } from './topic-ids.js';
 
 const MAX_FETCH_BYTES = 512 * 1024;
 
@@ -24,9 +25,8 @@ export class Reading {
   sessions = 0;
   /** A partition was not found, so the topics may have changed. */
   hasMissed = false;
+  readonly topicIds = new TopicIds();
   readonly #id = ++consumers;
-  /** By name, each topic that has had it. */
-  readonly #topicIds = new Map<string, Set<string>>();
   #ends: Offsets = new Map();
 
   constructor(cluster: Cluster, spec: SubscriptionSpec) {
@@ -79,18 +79,10 @@ export class Reading {
     return this.#ends.get(partitionName(place)) ?? 0;
   }
 
-  /** True for the first partition to find that its topic has taken another's place. */
-  noteTopicId({ topic }: Placed, id: string): boolean {
-    const ids = this.#topicIds.get(topic) ?? new Set();
-    const isReplacement = ids.size > 0 && !ids.has(id);
-    this.#topicIds.set(topic, ids.add(id));
-    return isReplacement;
-  }
-
   fetcherAt(link: Link, url: URL): Promise<Shared<Fetcher>> {
-    return link.share(
-      `kafka fetching ${this.#id} ${url.host}`,
-      async (own) => new Fetcher(own, await Connection.open(own, url, this.cluster.settings)),
-    );
+    return link.share(`kafka fetching ${this.#id} ${url.host}`, async (own) => {
+      const connection = await Connection.open(own, url, this.cluster.settings);
+      return new Fetcher(own, connection, this.topicIds, this.spec.discoveryIntervalMs);
+    });
   }
 }

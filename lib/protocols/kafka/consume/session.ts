@@ -138,10 +138,11 @@ export class PartitionSession implements ConsumerSession<KafkaDelivery>, Fetchin
 
   want(): ReturnType<FetchingPartition['want']> {
     const cursor = this.#cursor;
-    const { place, reading, leaderEpoch } = this.#partition;
+    const { place, reading, leaderEpoch, topicId } = this.#partition;
     const { fetchAt: offset } = cursor;
     if (!this.#hasRoom || performance.now() < this.#rereadAt) return undefined;
-    if (performance.now() - this.#heardAt > OUT_OF_TOUCH_MS) {
+    const isOutOfTouch = performance.now() - this.#heardAt > OUT_OF_TOUCH_MS;
+    if (isOutOfTouch || reading.topicIds.isOutdated(place.topic, topicId)) {
       this.#inBackground(this.#recover());
       return undefined;
     }
@@ -250,8 +251,7 @@ export class PartitionSession implements ConsumerSession<KafkaDelivery>, Fetchin
     partition.topicId = topicId;
     partition.leaderEpoch = leader.epoch;
     if (logBreak && cursor === this.#cursor) this.#mend(logBreak);
-    if (topicId !== undefined && partition.reading.noteTopicId(partition.place, topicId))
-      this.#sink.topicRemade();
+    if (partition.reading.topicIds.follow(partition.place.topic, topicId)) this.#sink.topicRemade();
     this.#fetcher = await partition.reading.fetcherAt(this.#link, leader.url);
     this.#heardAt = performance.now();
     if (!this.#isStopped) this.#fetcher.connection.add(this);
