@@ -5,9 +5,9 @@ import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
+import { claimPorts } from '../support/ports.js';
 import { range } from '../support/waiting.js';
 import { javaProcess, listensOn, mavenClasspath } from './java.js';
-import { claimPorts } from './pulsar-server.js';
 
 const HOST = '127.0.0.1';
 /** Each listener is named after its security protocol. */

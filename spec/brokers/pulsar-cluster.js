@@ -3,9 +3,10 @@
 import { delimiter } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { until } from '../support/waiting.js';
+import { claimPorts } from '../support/ports.js';
 import { javaProcess, listensOn, STARTING } from './java.js';
 import { pulsarClasspath } from './pulsar-install.js';
-import { adminOf, claimPorts, JAVA_OPTIONS, SETTINGS } from './pulsar-server.js';
+import { adminOf, JAVA_OPTIONS, SETTINGS } from './pulsar-server.js';
 
 const HOST = '127.0.0.1';
 const CLUSTER = SETTINGS.clusterName;

@@ -3,10 +3,10 @@ import { spawn } from 'node:child_process';
 import { createHmac, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { closeSync, mkdtempSync, openSync, readFileSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { claimPorts } from '../support/ports.js';
 import { GUARDIAN } from './java.js';
 import { HOW_TO_INSTALL, pulsarClasspath } from './pulsar-install.js';
 
@@ -63,15 +63,6 @@ export const SETTINGS = {
   dbStorage_readAheadCacheMaxSizeMb: 32,
 };
 
-/** Gives a free port for each 0, and rejects if a chosen one is taken. */
-export async function claimPorts(wanted) {
-  const servers = wanted.map((port) => createServer().unref().listen(port, '127.0.0.1'));
-  await Promise.all(servers.map((server) => once(server, 'listening')));
-  const ports = servers.map((server) => server.address().port);
-  await Promise.all(servers.map((server) => once(server.close(), 'close')));
-  return ports;
-}
-
 function signToken(secret, claims) {
   const encode = (part) => Buffer.from(JSON.stringify(part)).toString('base64url');
   const signed = `${encode({ alg: 'HS256' })}.${encode(claims)}`;
@@ -120,12 +111,8 @@ export function adminOf(url, token) {
  */
 export async function startPulsar({ port = 0, binaryPort = 0, auth = false, tls, settings } = {}) {
   const classpath = await pulsarClasspath();
-  const [webServicePort, brokerServicePort, webServicePortTls, brokerServicePortTls] = await claimPorts([
-    port,
-    binaryPort,
-    0,
-    0,
-  ]);
+  const [webServicePort, brokerServicePort, webServicePortTls, brokerServicePortTls, bookiePort] =
+    await claimPorts([port, binaryPort, 0, 0, 0]);
   const directory = mkdtempSync(join(tmpdir(), 'millrace-pulsar-'));
   const file = (name, content) => {
     writeFileSync(join(directory, name), content);
@@ -136,6 +123,8 @@ export async function startPulsar({ port = 0, binaryPort = 0, auth = false, tls,
     ...SETTINGS,
     webServicePort,
     brokerServicePort,
+    // Despite its name, this makes the bookie use --bookkeeper-port, and not one from the ephemeral range.
+    allowEphemeralPorts: true,
     ...(auth && tokenSettings(secret)),
     ...(tls && {
       webServicePortTls,
@@ -153,7 +142,7 @@ export async function startPulsar({ port = 0, binaryPort = 0, auth = false, tls,
     'org.apache.pulsar.PulsarStandaloneStarter',
     ...['--config', file('standalone.conf', configuration.join('')), '--advertised-address', '127.0.0.1'],
     ...['--metadata-dir', join(directory, 'metadata'), '--bookkeeper-dir', join(directory, 'bookkeeper')],
-    ...['--no-functions-worker', '--no-stream-storage'],
+    ...['--bookkeeper-port', bookiePort, '--no-functions-worker', '--no-stream-storage'],
   ];
 
   const logFile = join(directory, 'pulsar.log');

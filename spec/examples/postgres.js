@@ -40,9 +40,9 @@ export async function startPostgres() {
   const setUp = ['-D', folder, '-U', 'postgres', '-A', 'trust', '-E', 'UTF8', '--no-locale', '--no-sync'];
   execFileSync(join(programs, 'initdb'), setUp, options);
 
-  let server, exited, port;
+  const port = String(await freePort());
+  let server, exited;
   const quit = () => server.kill('SIGQUIT');
-  /** Resolves with false if the port is taken. */
   async function launch() {
     // The machine itself never goes down here, so what was written without a sync is safe.
     const flags = ['-D', folder, '-h', '127.0.0.1', '-p', port, '-k', '', '-F'];
@@ -54,12 +54,9 @@ export async function startPostgres() {
       timeoutMs: 60_000,
       everyMs: 20,
     });
-    if (server.stderr.closed && !log.includes('already in use'))
-      throw new Error(`PostgreSQL did not start:\n${log}`);
-    return !server.stderr.closed;
+    if (server.stderr.closed) throw new Error(`PostgreSQL did not start:\n${log}`);
   }
-  do port = String(await freePort());
-  while (!(await launch()));
+  await launch();
   process.on('exit', quit);
 
   const database = {
@@ -78,9 +75,7 @@ export async function startPostgres() {
       quit();
       await exited;
     },
-    async restart() {
-      if (!(await launch())) throw new Error(`Port ${port} was taken while PostgreSQL was down`);
-    },
+    restart: launch,
     async stop() {
       process.off('exit', quit);
       await database.crash();

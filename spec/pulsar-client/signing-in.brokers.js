@@ -8,8 +8,9 @@ import { rootCertificates } from 'node:tls';
 import { expect } from 'chai';
 import Pulsar from '../../lib/pulsar-client/index.js';
 import { pulsarAddon } from '../brokers/pulsar-addon.js';
-import { claimPorts, startPulsar } from '../brokers/pulsar-server.js';
+import { startPulsar } from '../brokers/pulsar-server.js';
 import { afterSpec } from '../support/cleanup.js';
+import { claimPorts } from '../support/ports.js';
 import { signingIn } from './programs/signing-in.js';
 import { runOnBoth } from './rig.js';
 
