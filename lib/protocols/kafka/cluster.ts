@@ -11,8 +11,9 @@ import { accepted, isPassing, reasonOf, Refusal } from './errors.js';
 import { partitionName } from './names.js';
 import type { Settings } from './options.js';
 import { CreateTopics, FindCoordinator, Metadata } from './wire/cluster-apis.js';
+import { NO_TOPIC_ID } from './wire/flexible.js';
 import type { AnswerOf } from './wire/frames.js';
-import { NO_TOPIC_ID, TopicId, topicIdRequest } from './wire/topic-id.js';
+import { TopicId, topicIdRequest } from './wire/topic-id.js';
 import type { Placed } from './wire/types.js';
 
 type Layout = AnswerOf<typeof Metadata>;
@@ -137,7 +138,7 @@ export async function partitionCounts(
   return new Map(seen.map(({ name, partitions }) => [name, partitions.length]));
 }
 
-export async function topicIdOf(connection: Connection, topic: string): Promise<string | undefined> {
+async function topicIdOf(connection: Connection, topic: string): Promise<string | undefined> {
   if (!connection.serves(TopicId)) return undefined;
   const { id } = accepted(
     await connection.request(TopicId, topicIdRequest(topic)),

@@ -106,6 +106,10 @@ export function reasonOf(number: number): Reason | undefined {
   return REASONS.get(number);
 }
 
+export function numberOf(reason: Reason): number {
+  return MEANINGS[reason][0];
+}
+
 /** The broker said no. */
 export class Refusal extends MillraceError {
   readonly reason: Reason | undefined;
@@ -113,7 +117,7 @@ export class Refusal extends MillraceError {
 
   /** `what` completes "Kafka refused", as `to read "orders"` does. `said` is the broker's own text. */
   constructor(what: string, error: number | Reason, said = '') {
-    const number = typeof error === 'number' ? error : MEANINGS[error][0];
+    const number = typeof error === 'number' ? error : numberOf(error);
     const reason = reasonOf(number);
     const [, verdict, code = 'CONNECTION_FAILED', advice]: Meaning = reason
       ? MEANINGS[reason]

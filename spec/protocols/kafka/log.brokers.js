@@ -6,6 +6,7 @@ import { failsWith, range, until } from '../../support/waiting.js';
 import { openGroupStage } from './group-stage.js';
 
 const harness = kafkaHarness();
+const FETCH = 1;
 const NOT_LEADER = 6;
 const STORAGE_ERROR = 56;
 
@@ -218,22 +219,27 @@ describe("reading Kafka's log", () => {
       await stage.warned('deleted and made again');
     });
 
-    it(`reads all of a topic that is made again and outgrows a ${subscriptionMode} place between two fetches`, async () => {
-      const stage = await openGroupStage(harness);
-      const meddler = await stage.meddler();
-      const seen = new Set();
-      const listener = (message) => void seen.add(message.text());
-      await stage.join({ url: meddler.url, subscriptionMode, discoveryIntervalMs: 300, listener });
-      await stage.publish(['old']);
-      await until(() => seen.has('old'));
-      await betweenFetches(meddler, async () => {
-        await remake(stage);
-        const producer = await stage.client.createProducer({ topic: stage.topic });
-        for (const value of numbers(3)) await producer.send(value);
+    for (const [way, newestFetch] of Object.entries({ 'by id': 13, 'by name': 12 })) {
+      it(`reads in order a topic that is made again and outgrows a ${subscriptionMode} place between two fetches ${way}`, async () => {
+        const stage = await openGroupStage(harness);
+        const meddler = await stage.meddler();
+        meddler.answering.ApiVersions = ({ apis }) =>
+          (apis.find(({ key }) => key === FETCH).max = newestFetch);
+        const consumer = await stage.join({ url: meddler.url, subscriptionMode });
+        await stage.publish(['old']);
+        consumer.acknowledge(await pull(consumer, 1));
+        await consumer.flush();
+        await betweenFetches(meddler, async () => {
+          await remake(stage);
+          const producer = await stage.client.createProducer({ topic: stage.topic });
+          for (const value of numbers(3)) await producer.send(value);
+        });
+        expect(texts(await pull(consumer, 3))).to.deep.equal(numbers(3));
+        await stage.warned('deleted and made again');
+        const { topic } = meddler.requests.Fetch.at(-1).partitions[0];
+        expect(topic === stage.topic).to.equal(way === 'by name');
       });
-      await until(() => seen.size === 4);
-      await stage.warned('deleted and made again');
-    });
+    }
 
     it(`lets a ${subscriptionMode} consumer recover when its topic is made again with fewer partitions`, async () => {
       const stage = await openGroupStage(harness, { partitions: 2 });
@@ -256,7 +262,7 @@ describe("reading Kafka's log", () => {
     expect([...table.keys()]).to.have.members(numbers(20));
   });
 
-  it('starts a table anew from every partition, though only one was refused a fetch', async () => {
+  it('starts a table anew from every partition, though only one has become too short', async () => {
     const stage = await openGroupStage(harness, { partitions: 2 });
     const meddler = await stage.meddler();
     const send = async (key, partition) =>

@@ -1,16 +1,24 @@
 // A proxy before one real broker that reads what passes, so that a spec can count requests and falsify answers.
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
-import { FindCoordinator, Metadata } from '../../../lib/protocols/kafka/wire/cluster-apis.js';
+import { ApiVersions, FindCoordinator, Metadata } from '../../../lib/protocols/kafka/wire/cluster-apis.js';
 import { FrameSplitter } from '../../../lib/protocols/kafka/wire/frames.js';
 import * as groupApis from '../../../lib/protocols/kafka/wire/group-apis.js';
-import { Fetch, OffsetForLeaderEpoch } from '../../../lib/protocols/kafka/wire/log-apis.js';
+import { Fetch, FetchById, OffsetForLeaderEpoch } from '../../../lib/protocols/kafka/wire/log-apis.js';
 import { decode, encode } from '../../../lib/protocols/kafka/wire/types.js';
 import { afterSpec } from '../../support/cleanup.js';
 import { gate } from '../../support/waiting.js';
 import { int } from './record-bytes.js';
 
-const APIS = [Metadata, FindCoordinator, Fetch, OffsetForLeaderEpoch, ...Object.values(groupApis)];
+const APIS = [
+  ApiVersions,
+  Metadata,
+  FindCoordinator,
+  Fetch,
+  FetchById,
+  OffsetForLeaderEpoch,
+  ...Object.values(groupApis),
+];
 const CLIENT_ID_AT = 8;
 
 const framed = (...parts) => Buffer.concat([int(4, Buffer.concat(parts).length), ...parts]);

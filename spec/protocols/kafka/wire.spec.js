@@ -46,6 +46,24 @@ describe("Kafka's requests and answers", () => {
     expect(decode(TopicId.answer, answer)).to.include({ error: 0, name, id });
   });
 
+  it("reads a fetch's answer by topic id, past the tagged fields of a partition", () => {
+    const id = '0f'.repeat(16);
+    const bounds = '0000000000000009 0000000000000007 0000000000000001';
+    const bytes = hex(`00 00000000 0000 00000000 02 ${id} 03
+                       00000002 0006 ${bounds} 00 ffffffff 00  01 01 09 000000010000000500
+                       00000003 0000 ${bounds} 02 0000000000000004 0000000000000005 00 ffffffff 03abcd 00  00 00`);
+    const [refused, served] = decode(logApis.FetchById.answer, bytes).partitions;
+    expect(refused).to.deep.include({
+      topic: id,
+      partition: 2,
+      error: 6,
+      aborted: [],
+      records: Buffer.alloc(0),
+    });
+    expect(served).to.deep.include({ topic: id, partition: 3, lastStable: 7, records: hex('abcd') });
+    expect(served.aborted[0]).to.include({ producerId: 4, firstOffset: 5 });
+  });
+
   it('keeps every safe integer through an int64', () => {
     fc.assert(
       fc.property(fc.maxSafeInteger(), (value) => {

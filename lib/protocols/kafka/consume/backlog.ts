@@ -9,7 +9,7 @@ import { EARLIEST, LATEST, READ_COMMITTED, READ_UNCOMMITTED } from '../wire/log-
 import type { Placed } from '../wire/types.js';
 import { Cursor } from './cursor.js';
 import type { KafkaDelivery } from './delivery.js';
-import { fetch } from './fetcher.js';
+import { fetch } from './fetch.js';
 import { FinishedOffsets } from './finished.js';
 import { listOffsets } from './offsets.js';
 

@@ -11,7 +11,7 @@ import type { RecordCursor } from '../records/record.js';
 import { NO_EPOCH } from '../wire/log-apis.js';
 import type { Placed } from '../wire/types.js';
 import { KafkaDelivery } from './delivery.js';
-import type { Fetched } from './fetcher.js';
+import type { Fetched } from './fetch.js';
 import type { FinishedOffsets } from './finished.js';
 
 interface Waiting {

@@ -8,7 +8,6 @@ import { LATEST } from '../wire/log-apis.js';
 import type { Placed } from '../wire/types.js';
 import { Fetcher } from './fetcher.js';
 import { checkTarget, listOffsets, locate, type Offsets, placesOf } from './offsets.js';
-import { TopicIds } from './topic-ids.js';
 
 const MAX_FETCH_BYTES = 512 * 1024;
 
@@ -25,8 +24,9 @@ export class Reading {
   sessions = 0;
   /** A partition was not found, so the topics may have changed. */
   hasMissed = false;
-  readonly topicIds = new TopicIds();
   readonly #id = ++consumers;
+  /** By name, each topic that a partition has read. */
+  readonly #topicIds = new Map<string, Set<string>>();
   #ends: Offsets = new Map();
 
   constructor(cluster: Cluster, spec: SubscriptionSpec) {
@@ -79,10 +79,18 @@ export class Reading {
     return this.#ends.get(partitionName(place)) ?? 0;
   }
 
+  /** A partition now reads the topic with this id. True for the first to find that it has taken another's place. */
+  noteTopicId(topic: string, id: string): boolean {
+    const ids = this.#topicIds.get(topic) ?? new Set();
+    const isReplacement = ids.size > 0 && !ids.has(id);
+    this.#topicIds.set(topic, ids.add(id));
+    return isReplacement;
+  }
+
   fetcherAt(link: Link, url: URL): Promise<Shared<Fetcher>> {
     return link.share(`kafka fetching ${this.#id} ${url.host}`, async (own) => {
       const connection = await Connection.open(own, url, this.cluster.settings);
-      return new Fetcher(own, connection, this.topicIds, this.spec.discoveryIntervalMs);
+      return new Fetcher(own, connection);
     });
   }
 }

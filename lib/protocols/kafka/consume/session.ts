@@ -13,7 +13,8 @@ import { NO_EPOCH } from '../wire/log-apis.js';
 import { measureBacklog, openTransaction, readOldest } from './backlog.js';
 import { Cursor } from './cursor.js';
 import type { KafkaDelivery } from './delivery.js';
-import type { Fetched, Fetcher, FetchingPartition } from './fetcher.js';
+import type { Fetched } from './fetch.js';
+import type { Fetcher, FetchingPartition } from './fetcher.js';
 import { FinishedOffsets } from './finished.js';
 import { type Break, findLeader, type KnownLog, RETENTION_ADVICE } from './leader.js';
 import { locate } from './offsets.js';
@@ -22,8 +23,6 @@ const LOOK_UP_AFTER_MS = 100;
 const REREAD_AFTER_MS = 2000;
 /** Refusals that end sooner are a part of any election. */
 const LASTING_REFUSAL_MS = 5000;
-/** A partition that has been left out of fetches for this long may have missed its topic's deletion. */
-const OUT_OF_TOUCH_MS = 10_000;
 /** A transaction that is younger than this is no cause for alarm. */
 const LONG_TRANSACTION_MS = 5000;
 
@@ -42,7 +41,6 @@ export class PartitionSession implements ConsumerSession<KafkaDelivery>, Fetchin
   #fetcher: Shared<Fetcher> | undefined;
   #messages = 0;
   #bytes = 0;
-  #heardAt = 0;
   #isOvertaken = false;
   #lastStable = 0;
   /** Since when an open transaction has kept `lastStable` where it is. */
@@ -141,17 +139,12 @@ export class PartitionSession implements ConsumerSession<KafkaDelivery>, Fetchin
     const { place, reading, leaderEpoch, topicId } = this.#partition;
     const { fetchAt: offset } = cursor;
     if (!this.#hasRoom || performance.now() < this.#rereadAt) return undefined;
-    const isOutOfTouch = performance.now() - this.#heardAt > OUT_OF_TOUCH_MS;
-    if (isOutOfTouch || reading.topicIds.isOutdated(place.topic, topicId)) {
-      this.#inBackground(this.#recover());
-      return undefined;
-    }
     const receive = (fetched: Fetched): boolean => {
       // Otherwise it has moved meanwhile, and this answers a question that it no longer has.
       if (cursor === this.#cursor && cursor.fetchAt === offset) this.#receive(fetched);
       return cursor.fetchAt > offset;
     };
-    return { ...place, leaderEpoch, offset, maxBytes: reading.fetchBytes, receive };
+    return { ...place, topicId, leaderEpoch, offset, maxBytes: reading.fetchBytes, receive };
   }
 
   get #hasRoom(): boolean {
@@ -179,9 +172,9 @@ export class PartitionSession implements ConsumerSession<KafkaDelivery>, Fetchin
   }
 
   #noteBounds({ logStart, lastStable, highWatermark }: Fetched): void {
-    this.#heardAt = performance.now();
     if (lastStable >= highWatermark) this.#heldSince = Infinity;
-    else if (lastStable !== this.#lastStable || this.#heldSince === Infinity) this.#heldSince = this.#heardAt;
+    else if (lastStable !== this.#lastStable || this.#heldSince === Infinity)
+      this.#heldSince = performance.now();
     this.#lastStable = lastStable;
 
     const { finished, next } = this.#cursor;
@@ -235,12 +228,12 @@ export class PartitionSession implements ConsumerSession<KafkaDelivery>, Fetchin
   }
 
   /** Leaves the fetcher until it has found the leader again. */
-  async #recover(refusal?: Refusal): Promise<void> {
+  async #recover(refusal: Refusal): Promise<void> {
     const former = this.#fetcher;
     former?.connection.remove(this);
-    if (refusal && refusal.verdict !== 'passing') throw refusal;
-    if (refusal) await sleepOn(this.#link, LOOK_UP_AFTER_MS);
-    await this.#follow(refusal?.reason === 'OFFSET_OUT_OF_RANGE');
+    if (refusal.verdict !== 'passing') throw refusal;
+    await sleepOn(this.#link, LOOK_UP_AFTER_MS);
+    await this.#follow(refusal.reason === 'OFFSET_OUT_OF_RANGE');
     former?.release();
   }
 
@@ -251,9 +244,8 @@ export class PartitionSession implements ConsumerSession<KafkaDelivery>, Fetchin
     partition.topicId = topicId;
     partition.leaderEpoch = leader.epoch;
     if (logBreak && cursor === this.#cursor) this.#mend(logBreak);
-    if (partition.reading.topicIds.follow(partition.place.topic, topicId)) this.#sink.topicRemade();
+    if (topicId && partition.reading.noteTopicId(partition.place.topic, topicId)) this.#sink.topicRemade();
     this.#fetcher = await partition.reading.fetcherAt(this.#link, leader.url);
-    this.#heardAt = performance.now();
     if (!this.#isStopped) this.#fetcher.connection.add(this);
   }
 

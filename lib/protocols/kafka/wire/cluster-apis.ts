@@ -1,5 +1,5 @@
 // The requests that any broker answers. Each declaration is the layout, field by field.
-// Here and in the files beside it there is one version of each request, which Kafka 2.8 to 4.4 all serve.
+// Kafka 2.8 to 4.4 all serve the versions here and in the files beside it, but for `FetchById`.
 import { api } from './frames.js';
 import { array, boolean, bytes, int8, int16, int32, int64, nullableArray, string, struct } from './types.js';
 

@@ -96,7 +96,7 @@ export const boolean: Type<boolean> = {
 };
 
 /** `length | bytes`. Null, whose length is -1, is read as empty. */
-function sized(length: Type<number>): Type<Buffer> {
+export function sized(length: Type<number>): Type<Buffer> {
   return {
     read: (reader) => reader.slice(Math.max(0, length.read(reader))),
     write(writer, value) {
@@ -106,13 +106,15 @@ function sized(length: Type<number>): Type<Buffer> {
   };
 }
 
-export const bytes = sized(int32);
-const shortBytes = sized(int16);
+export function text(encoded: Type<Buffer>): Type<string> {
+  return {
+    read: (reader) => encoded.read(reader).toString(),
+    write: (writer, value) => encoded.write(writer, Buffer.from(value)),
+  };
+}
 
-export const string: Type<string> = {
-  read: (reader) => shortBytes.read(reader).toString(),
-  write: (writer, value) => shortBytes.write(writer, Buffer.from(value)),
-};
+export const bytes = sized(int32);
+export const string = text(sized(int16));
 
 /** `count | items`. Null is read as empty. */
 export function array<T>(item: Type<T>, count = int32): Type<readonly T[]> {
@@ -140,7 +142,7 @@ function nullable<T>(type: Type<T>, length: Type<number>): Type<T | null> {
 export const nullableString = nullable(string, int16);
 export const nullableArray = <T>(item: Type<T>): Type<readonly T[] | null> => nullable(array(item), int32);
 
-type Shape = Record<string, Type<unknown>>;
+export type Shape = Record<string, Type<unknown>>;
 export type Struct<S extends Shape> = { readonly [K in keyof S]: ValueOf<S[K]> };
 
 export function struct<S extends Shape>(shape: S): Type<Struct<S>> {
@@ -157,6 +159,10 @@ export function struct<S extends Shape>(shape: S): Type<Struct<S>> {
   };
 }
 
+function structs<S extends Shape>(shape: S): Type<readonly Struct<S>[]> {
+  return array(struct(shape));
+}
+
 /** An item that concerns one partition. */
 export interface Placed {
   readonly topic: string;
@@ -165,22 +171,22 @@ export interface Placed {
 
 /**
  * `[topic | [int32 partition | fields]]`, as one flat list. Writing gathers each topic's items, unless it `keepsOrder`:
- * a topic is then named again for each run of them.
+ * a topic is then named again for each run of them. `name` and `list` are for another encoding.
  */
 export function byPartition<S extends Shape>(
   shape: S,
-  { keepsOrder = false } = {},
+  { keepsOrder = false, name = string, list = structs } = {},
 ): Type<readonly (Placed & Struct<S>)[]> {
   type Item = Placed & Struct<S>;
-  const item = struct({ partition: int32, ...shape }) as Type<unknown> as Type<Item>;
-  const nested = array(struct({ topic: string, items: array(item) }));
+  const ofTopic = list({ partition: int32, ...shape }) as Type<unknown> as Type<readonly Item[]>;
+  const nested = list({ topic: name, items: ofTopic });
   return {
     read: (reader) =>
       nested.read(reader).flatMap(({ topic, items }) => items.map((each) => Object.assign(each, { topic }))),
-    write(writer, list) {
+    write(writer, all) {
       const groups: { topic: string; items: Item[] }[] = [];
       const open = new Map<string, Item[]>();
-      for (const each of list) {
+      for (const each of all) {
         const { topic } = each;
         let items = open.get(topic);
         if (!items) {
