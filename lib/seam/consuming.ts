@@ -176,6 +176,8 @@ export interface ConsumerSession<D extends Delivery = Delivery> {
    * both balances are above zero, so the last message can overdraw the bytes, and the last batch both.
    */
   grant(messages: number, bytes: number): void;
+  /** Takes credit back when the sources have changed. It is for a session that does not pass its credit to the broker. */
+  reclaim?(messages: number, bytes: number): void;
   /**
    * How many messages the broker is known to have ready. The core may then grant more than this source's even
    * share of the window, and the session must soon `refund` what it cannot use of that.

@@ -58,6 +58,18 @@ export class Credit<Holder> {
     this.low.delete(holder);
   }
 
+  get holders(): Iterable<Holder> {
+    return this.#balances.keys();
+  }
+
+  /** Takes away what a holder has beyond its cap, and returns that amount. */
+  trim(holder: Holder): number {
+    const balance = this.#balances.get(holder);
+    const excess = balance ? Math.max(0, balance.outstanding - balance.cap) : 0;
+    this.spend(holder, excess);
+    return excess;
+  }
+
   isHeldBy(holder: Holder): boolean {
     return (this.#balances.get(holder)?.outstanding ?? 0) > 0;
   }

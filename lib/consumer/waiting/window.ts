@@ -67,6 +67,8 @@ export class Window {
   divideAmong(sources: number): void {
     this.#messageCredit.divideAmong(sources);
     this.#byteCredit.divideAmong(sources);
+    for (const session of this.#messageCredit.holders)
+      session.reclaim?.(this.#messageCredit.trim(session), this.#byteCredit.trim(session));
     this.#noteWhenDue();
   }
 

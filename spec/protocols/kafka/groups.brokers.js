@@ -9,6 +9,11 @@ import { openGroupStage, shareOut } from './group-stage.js';
 const harness = kafkaHarness();
 const SELDOM = { minDelayMs: 60_000, maxDelayMs: 60_000 };
 
+async function addPartitions({ topic }, count) {
+  await harness.admin.admin.createPartitions({ topicPartitions: [{ topic, count }] });
+  await until(async () => (await harness.admin.leaders(topic)).length === count);
+}
+
 describe('a Kafka group', () => {
   before(function () {
     this.timeout(20 * 60_000);
@@ -243,8 +248,7 @@ describe('a Kafka group', () => {
     it('reads a partition that is added from its first message, whether it runs then or not', async () => {
       const stage = await openGroupStage(harness);
       const grow = async (count) => {
-        await harness.admin.admin.createPartitions({ topicPartitions: [{ topic: stage.topic, count }] });
-        await until(async () => (await harness.admin.leaders(stage.topic)).length === count);
+        await addPartitions(stage, count);
         const producer = await stage.client.createProducer({ topic: stage.topic });
         await producer.send(`of ${count}`, { partition: count - 1 });
       };
@@ -255,6 +259,27 @@ describe('a Kafka group', () => {
       await grow(3);
       expect(texts(await pull(consumer, 2))).to.have.members(['of 2', 'of 3']);
     });
+
+    for (const [bound, figure, limit, most] of [
+      ['receiverQueueSize', 'queued', 20, 20],
+      // Each partition may overdraw its bytes by one message.
+      ['receiverQueueBytes', 'queuedBytes', 2000, 2200],
+    ]) {
+      it(`keeps within ${bound} when it gains a partition`, async () => {
+        const stage = await openGroupStage(harness);
+        const consumer = await stage.join({ [bound]: limit, discoveryIntervalMs: 100 });
+        await addPartitions(stage, 2);
+        await shareOut([consumer], [2]);
+        const producer = await stage.client.createProducer({ topic: stage.topic });
+        for (const partition of [1, 0]) {
+          const before = consumer.stats().queued;
+          await Promise.all(range(30).map(() => producer.send(Buffer.alloc(100), { partition })));
+          await until(() => consumer.stats().queued > before);
+        }
+        expect(consumer.stats()[figure]).to.be.at.most(most);
+        consumer.acknowledge(await pull(consumer, 60));
+      });
+    }
 
     it('reads a topic that came to match its pattern while it was down from its first message', async () => {
       const stage = await openGroupStage(harness);

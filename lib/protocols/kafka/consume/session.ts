@@ -84,6 +84,11 @@ export class PartitionSession implements ConsumerSession<KafkaDelivery>, Fetchin
     this.#deliverAfter(Promise.resolve());
   }
 
+  reclaim(messages: number, bytes: number): void {
+    this.#messages -= messages;
+    this.#bytes -= bytes;
+  }
+
   settle(acks: readonly KafkaDelivery[]): Promise<void> {
     this.#cursor.finish(acks);
     return this.#partition.commit();
