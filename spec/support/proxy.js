@@ -5,6 +5,8 @@ import { afterSpec } from './cleanup.js';
 const PORTIONS_A_SECOND = 50;
 const realSetTimeout = setTimeout;
 
+const waysOf = (direction) => (direction === 'both' ? ['up', 'down'] : [direction]);
+
 /** Kafka names its own address in its answers, and a client goes there next. This names the proxy's port instead. */
 function advertise(bytes, { hostname, port }, proxyPort) {
   const address = Buffer.from(`${hostname}\0\0\0\0`);
@@ -35,11 +37,17 @@ export async function startProxy(targetUrl, { via } = {}) {
     },
     /** Limits every connection, now and later, 'both' ways, 'up' or 'down'. With Infinity the limit is lifted. */
     throttle(bytesPerSecond, direction = 'both') {
-      for (const way of direction === 'both' ? ['up', 'down'] : [direction]) rates[way] = bytesPerSecond;
+      for (const way of waysOf(direction)) rates[way] = bytesPerSecond;
     },
-    /** Current connections stay open, but their bytes are lost: 'both' ways, 'up' to the broker, 'down' or 'none'. */
+    /**
+     * Current connections stay open, but their bytes are lost: 'both' ways, 'up' to the broker or 'down'. Calls add up,
+     * since TCP never goes on after a gap. Only 'none' ends it.
+     */
     swallow(direction = 'both') {
-      for (const link of links) link.swallowing = direction;
+      for (const { lostWays } of links) {
+        if (direction === 'none') lostWays.clear();
+        else for (const way of waysOf(direction)) lostWays.add(way);
+      }
     },
   };
 
@@ -51,7 +59,7 @@ export async function startProxy(targetUrl, { via } = {}) {
         ? connect({ port: via ?? target.port, host: target.hostname, noDelay: true })
         : undefined;
     const link = {
-      swallowing: undefined,
+      lostWays: new Set(),
       end() {
         links.delete(link);
         client.destroy();
@@ -59,7 +67,7 @@ export async function startProxy(targetUrl, { via } = {}) {
       },
     };
     const relay = (from, to, direction) => {
-      const passes = () => link.swallowing !== 'both' && link.swallowing !== direction;
+      const passes = () => !link.lostWays.has(direction);
       let freeAt = 0;
       from?.on('data', (bytes) => {
         if (direction === 'down' && target.protocol === 'kafka:')
