@@ -66,7 +66,14 @@ export class Cluster {
 
   /** Tells a topic from an earlier one of its name. Undefined where the broker gives topics no id. */
   topicId(link: Link, topic: string): Promise<string | undefined> {
-    return this.#askOnce(link, `id ${topic}`, (connection) => topicIdOf(connection, topic));
+    return this.#askOnce(link, `id ${topic}`, async (connection) => {
+      if (!connection.serves(TopicId)) return undefined;
+      const { id } = accepted(
+        await connection.request(TopicId, topicIdRequest(topic)),
+        `to look up ${show(topic)}`,
+      );
+      return id === NO_TOPIC_ID ? undefined : id;
+    });
   }
 
   /** One lookup. While there is no coordinator, it rejects with a passing Refusal. */
@@ -136,15 +143,6 @@ export async function partitionCounts(
     ({ partitions, isInternal }) => partitions.length && (topics ?? !isInternal),
   );
   return new Map(seen.map(({ name, partitions }) => [name, partitions.length]));
-}
-
-async function topicIdOf(connection: Connection, topic: string): Promise<string | undefined> {
-  if (!connection.serves(TopicId)) return undefined;
-  const { id } = accepted(
-    await connection.request(TopicId, topicIdRequest(topic)),
-    `to look up ${show(topic)}`,
-  );
-  return id === NO_TOPIC_ID ? undefined : id;
 }
 
 function describe(connection: Connection, topics: readonly string[] | null): Promise<Layout> {

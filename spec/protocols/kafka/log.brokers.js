@@ -1,4 +1,5 @@
 import { expect } from 'chai';
+import { Fetch } from '../../../lib/protocols/kafka/wire/log-apis.js';
 import { kafkaHarness } from '../../brokers/kafka-harness.js';
 import { afterSpec } from '../../support/cleanup.js';
 import { numbers, PATIENT, pull, texts } from '../../support/stage.js';
@@ -6,7 +7,6 @@ import { failsWith, range, until } from '../../support/waiting.js';
 import { openGroupStage } from './group-stage.js';
 
 const harness = kafkaHarness();
-const FETCH = 1;
 const NOT_LEADER = 6;
 const STORAGE_ERROR = 56;
 
@@ -82,9 +82,9 @@ describe("reading Kafka's log", () => {
     });
     // Each fetch is too small for any batch, so it brings only the first that the broker comes to.
     meddler.asking.Fetch = ({ partitions }) => partitions.forEach((each) => (each.maxBytes = 1));
-    const release = meddler.hold('Fetch');
-    await Promise.all([other.send('x'), ...range(100).map(() => busy.send('x', { partition: 1 }))]);
-    release();
+    await betweenFetches(meddler, () =>
+      Promise.all([other.send('x'), ...range(100).map(() => busy.send('x', { partition: 1 }))]),
+    );
     await until(() => seen.length === 101);
     expect(seen.indexOf(other.topic)).to.be.below(50);
   });
@@ -224,7 +224,7 @@ describe("reading Kafka's log", () => {
         const stage = await openGroupStage(harness);
         const meddler = await stage.meddler();
         meddler.answering.ApiVersions = ({ apis }) =>
-          (apis.find(({ key }) => key === FETCH).max = newestFetch);
+          (apis.find(({ key }) => key === Fetch.key).max = newestFetch);
         const consumer = await stage.join({ url: meddler.url, subscriptionMode });
         await stage.publish(['old']);
         consumer.acknowledge(await pull(consumer, 1));

@@ -25,7 +25,7 @@ export class Reading {
   /** A partition was not found, so the topics may have changed. */
   hasMissed = false;
   readonly #id = ++consumers;
-  /** By name, each topic that a partition has read. */
+  /** By name, each topic that has had it. */
   readonly #topicIds = new Map<string, Set<string>>();
   #ends: Offsets = new Map();
 
@@ -79,8 +79,8 @@ export class Reading {
     return this.#ends.get(partitionName(place)) ?? 0;
   }
 
-  /** A partition now reads the topic with this id. True for the first to find that it has taken another's place. */
-  noteTopicId(topic: string, id: string): boolean {
+  /** True for the first partition to find that its topic has taken another's place. */
+  noteTopicId({ topic }: Placed, id: string): boolean {
     const ids = this.#topicIds.get(topic) ?? new Set();
     const isReplacement = ids.size > 0 && !ids.has(id);
     this.#topicIds.set(topic, ids.add(id));
@@ -88,9 +88,9 @@ export class Reading {
   }
 
   fetcherAt(link: Link, url: URL): Promise<Shared<Fetcher>> {
-    return link.share(`kafka fetching ${this.#id} ${url.host}`, async (own) => {
-      const connection = await Connection.open(own, url, this.cluster.settings);
-      return new Fetcher(own, connection);
-    });
+    return link.share(
+      `kafka fetching ${this.#id} ${url.host}`,
+      async (own) => new Fetcher(own, await Connection.open(own, url, this.cluster.settings)),
+    );
   }
 }

@@ -249,7 +249,7 @@ export class PartitionSession implements ConsumerSession<KafkaDelivery>, Fetchin
     partition.topicId = topicId;
     partition.leaderEpoch = leader.epoch;
     if (logBreak && cursor === this.#cursor) this.#mend(logBreak);
-    if (topicId && partition.reading.noteTopicId(partition.place.topic, topicId)) this.#sink.topicRemade();
+    if (topicId && partition.reading.noteTopicId(partition.place, topicId)) this.#sink.topicRemade();
     this.#fetcher = await partition.reading.fetcherAt(this.#link, leader.url);
     if (!this.#isStopped) this.#fetcher.connection.add(this);
   }
